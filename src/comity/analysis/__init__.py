@@ -1,0 +1,1 @@
+"""Pure functions from tables to tables: metrics, language and statistics."""

@@ -1,0 +1,119 @@
+"""The first seam: a model is `async answer(Request) -> Reply`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from comity.core.keys import digest
+
+if TYPE_CHECKING:
+    from numpy import float32
+    from numpy.typing import NDArray
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Steering:
+    """What is added to the output of some blocks, at every position. Equal keys mean equal offsets."""
+
+    key: str
+    offsets: Mapping[int, NDArray[float32]] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One thing to ask of a model: text, the scores of `options`, or `activations`.
+
+    `lead` is text that the reply is made to begin with. An option is scored as the continuation of the
+    lead, followed by any one of `endings`. Only local models take these three, and `steering`.
+    """
+
+    messages: tuple[Message, ...]
+    temperature: float | None = None
+    max_tokens: int = 0
+    seed: int = 0
+    steering: Steering | None = None
+    lead: str = ""
+    options: tuple[str, ...] = ()
+    endings: tuple[str, ...] = ("",)
+    activations: bool = False
+    min_tokens: int = 0
+    # Lower goes first. It changes when the reply comes, never what it is.
+    priority: int = 0
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """All that determines the reply, as plain data."""
+        content: dict[str, Any] = {
+            "messages": [message._asdict() for message in self.messages],
+            "temperature": self.temperature,
+            "max_tokens": self.max_tokens,
+            "seed": self.seed,
+        }
+        if self.steering:
+            content["steering"] = self.steering.key
+        if self.options:
+            content |= {"options": list(self.options), "endings": list(self.endings)}
+        if self.lead:
+            content["lead"] = self.lead
+        if self.min_tokens:
+            content["min_tokens"] = self.min_tokens
+        return content
+
+    @property
+    def key(self) -> str:
+        return digest(self.content)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model gave back. Tokens and cost are `None` when unknown.
+
+    `finish_reason` is `refused` when a service declined; `text` then holds its words. `scores` has the
+    log-probability of each option, and `activations` each block's output at the last token.
+    """
+
+    text: str = ""
+    finish_reason: str = "stop"
+    thought: str = ""
+    scores: tuple[float, ...] = ()
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+    activations: NDArray[float32] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def refused(self) -> bool:
+        return self.finish_reason == "refused"
+
+    @property
+    def cut_short(self) -> bool:
+        return self.finish_reason == "length"
+
+
+class Model(Protocol):
+    async def answer(self, request: Request) -> Reply: ...
+
+    async def close(self) -> None:
+        """Let go of connections, threads and weights."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One exact set of local weights, and how to run it."""
+
+    id: str
+    revision: str
+    depth: int
+    width: int
+    dtype: str
+    device: str | None = None
+    cache_gb: float | None = None

@@ -1,0 +1,1 @@
+"""The games, the chat before them, and their prompts."""

@@ -1,0 +1,1 @@
+"""What answers a request: the local engine, a hosted service, or a pool of Ray actors."""

@@ -1,0 +1,1 @@
+"""The batched engine for models that run on this machine."""

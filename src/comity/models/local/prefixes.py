@@ -1,0 +1,62 @@
+"""The prefix cache: a tree of tokens for each steering, each token in one slot of the pool."""
+
+from collections import OrderedDict
+
+
+class Node:
+    __slots__ = ("children", "parent", "pins", "position", "slot", "token")
+
+    def __init__(self, parent: "Node | None", token: int | str, slot: int) -> None:
+        self.parent = parent
+        self.token = token
+        self.slot = slot
+        self.position: int = parent.position + 1 if parent else -1
+        self.children: dict[int | str, Node] = {}
+        self.pins = 0
+
+
+class PrefixTree:
+    """Rows pin the nodes that they use. The rest are kept until their slots are needed, oldest first."""
+
+    def __init__(self, slots: int) -> None:
+        self._slots = slots
+        self._roots: dict[str, Node] = {}
+        self._unused = 0
+        # A row lets go from its leaves up, so the oldest idle node never has a child.
+        self._idle: OrderedDict[Node, None] = OrderedDict()
+
+    @property
+    def available(self) -> int:
+        return self._slots - self._unused + len(self._idle)
+
+    def root(self, steering_key: str) -> Node:
+        """Keys and values depend on the steering as well as the tokens, so each has its own tree."""
+        if steering_key not in self._roots:
+            self._roots[steering_key] = Node(None, steering_key, -1)
+        return self._roots[steering_key]
+
+    def pin(self, node: Node) -> None:
+        if not node.pins:
+            del self._idle[node]
+        node.pins += 1
+
+    def grow(self, parent: Node, token: int | str) -> Node:
+        """A new, pinned child. The caller has checked that a slot is available."""
+        if self._unused < self._slots:
+            slot = self._unused
+            self._unused += 1
+        else:
+            oldest, _ = self._idle.popitem(last=False)
+            assert oldest.parent is not None
+            del oldest.parent.children[oldest.token]
+            slot = oldest.slot
+        node = parent.children[token] = Node(parent, token, slot)
+        node.pins = 1
+        return node
+
+    def release(self, nodes: list[Node]) -> None:
+        """Unpin nodes that are listed parents first."""
+        for node in reversed(nodes):
+            node.pins -= 1
+            if not node.pins:
+                self._idle[node] = None

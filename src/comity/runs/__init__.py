@@ -1,0 +1,1 @@
+"""The runner and its wrappers around a model, the judge, import and export."""

@@ -1,0 +1,1 @@
+"""Train, calibrate, check, save and load trait vectors."""

@@ -1,0 +1,1 @@
+"""A run's SQLite file: its schema, its journal of calls and its tables."""

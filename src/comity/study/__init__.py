@@ -1,0 +1,1 @@
+"""Read and check a study file, and expand it into trials."""
