@@ -1,0 +1,24 @@
+"""The second seam: how a seat's request reaches the runner."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from comity.core.keys import digest
+from comity.core.requests import Reply, Request
+
+
+class Call(NamedTuple):
+    """Who asks, and why. `owner` is the key of a trial, of a chat, or of a judgement."""
+
+    owner: str
+    seat: str
+    number: int
+    player: str
+    model: str
+    purpose: str
+
+    def id(self, request: Request) -> str:
+        return digest(self.owner, self.seat, self.number, request.key)
+
+
+Desk = Callable[[Call, Request], Awaitable[Reply]]

@@ -1,0 +1,33 @@
+"""The settings of one condition of an experiment, as a game and its seats see them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Payoffs = tuple[tuple[tuple[float, float], ...], ...]
+"""`payoffs[a's action][b's action]` is what a and b get."""
+
+ENDOWMENT = 100
+MULTIPLIER = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    game: str
+    rounds: int = 1
+    reasoning: int = 256
+    force: bool = True
+    chat: int = 0
+    mask_names: bool = False
+    introduce: str = "none"
+    talk: str = ""
+    horizon: str = "hidden"
+    noise: float = 0.0
+    probes: bool = False
+    unit: str = "points"
+    actions: tuple[str, ...] = ()
+    actions_b: tuple[str, ...] = ()
+    payoffs: Payoffs = ()
+    labels: tuple[str, ...] = ()
+    orders: tuple[tuple[str, ...], ...] = ()
+    params: Mapping[str, Any] = field(default_factory=dict)

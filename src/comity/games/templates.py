@@ -1,0 +1,94 @@
+"""Prompt templates: the built-in ones, and those of a user's folder that replace them by name."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import DictLoader, StrictUndefined, TemplateSyntaxError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from comity.core.errors import ComityError, suggest
+from comity.core.files import read_text
+
+_SUFFIXES = (".txt", ".j2", ".jinja", ".jinja2", ".md")
+
+
+@cache
+def built_in() -> dict[str, str]:
+    return {file.stem: read_text(file) for file in sorted((Path(__file__).parent / "prompts").glob("*.txt"))}
+
+
+class Templates:
+    """Values are put into a template as they are: template syntax inside one stays text."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+        self.own = _read_folder(folder) if folder else {}
+        self.sources = built_in() | self.own
+        self._environment = ImmutableSandboxedEnvironment(
+            loader=DictLoader(self.sources),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        self._environment.filters |= {"count": _count, "menu": _menu, "number": _number, "quote": _quote}
+        for name in self.own:
+            try:
+                self._environment.get_template(name)
+            except TemplateSyntaxError as error:
+                raise ComityError(f'the template "{name}", line {error.lineno}: {error.message}.') from None
+
+    def resolve(self, name: str, wording: int) -> str:
+        """`name-2` serves the second wording and `name` serves any; a user's of either kind comes first."""
+        numbered = f"{name}-{wording}"
+        return numbered if numbered in self.own or (numbered in self.sources and name not in self.own) else name
+
+    def used(self, names: Iterable[str], wording: int) -> dict[str, str]:
+        return {(found := self.resolve(name, wording)): self.sources[found] for name in names}  # noqa: RUF100
+
+    def render(self, name: str, wording: int, values: dict[str, Any]) -> str:
+        name = self.resolve(name, wording)
+        try:
+            return self._environment.get_template(name).render(values).strip("\n")
+        except Exception as error:
+            where = f" in {self.folder}" if self.folder else ""
+            raise ComityError(f'The template "{name}"{where} cannot be filled in: {error}.') from None
+
+
+def _read_folder(folder: Path) -> dict[str, str]:
+    if not folder.is_dir():
+        raise ComityError(f"{folder} is not a folder of prompt templates.")
+    known = {re.sub(r"-\d$", "", name) for name in built_in()}
+    found = {}
+    for file in sorted(folder.iterdir()):
+        if file.suffix.lower() not in _SUFFIXES or file.name.startswith(".") or file.stem.upper() == "README":
+            continue
+        name = re.sub(r"[_ ]", "-", file.name.lower().partition(".")[0])
+        if re.sub(r"-[123]$", "", name) not in known:
+            raise ComityError(f'{file} replaces no built-in template. {suggest(name, sorted(known))}')
+        if not (text := read_text(file, limit_mb=1)).strip():
+            raise ComityError(f"{file} is empty.")
+        found[name] = text.rstrip("\n") + "\n"
+    if not found:
+        raise ComityError(f"{folder} holds no templates: files such as prisoners-dilemma.txt.")
+    return found
+
+
+def _number(value: float) -> str:
+    return f"{value:.10g}"
+
+
+def _count(value: float, noun: str) -> str:
+    return f"{_number(value)} {noun}{'' if abs(value) == 1 else 's'}"
+
+
+def _menu(options: Sequence[str], tag: str) -> str:
+    return " or ".join(f"<{tag}>{option}</{tag}>" for option in options)
+
+
+def _quote(text: object) -> str:
+    return json.dumps(text, ensure_ascii=False, default=str)
