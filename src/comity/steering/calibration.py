@@ -17,7 +17,7 @@ log = logging.getLogger("comity")
 
 DOSES = (0.005, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.16, 0.2, 0.25)
 # Bounds on what steering may cost, against the plain model on the same prompts.
-MOST_SURPRISE = 1.0
+MOST_SURPRISE = 0.8
 MOST_REPETITION = 0.2
 LEAST_FORMAT = 0.9
 

@@ -1,0 +1,57 @@
+"""A budget that is never passed: each request's greatest cost is reserved before it is sent."""
+
+import asyncio
+
+from comity.core.errors import Stopped
+from comity.core.requests import Request
+from comity.study.schema import ModelTable
+
+# What a chat template adds around each message, and around the request, at the very most.
+_MESSAGE_TOKENS = 16
+_REQUEST_TOKENS = 64
+
+
+def greatest_cost(model: ModelTable, request: Request) -> float:
+    """No tokenizer makes more than one token of a byte, and the reply cannot pass its limit."""
+    if model.provider == "local" or model.price is None:
+        return 0.0
+    prompt = sum(len(message.content.encode(errors="replace")) + _MESSAGE_TOKENS for message in request.messages)
+    raised = [model.extra.get(key) for key in ("max_tokens", "max_completion_tokens")]
+    limit = max([request.max_tokens, *(value for value in raised if isinstance(value, int))])
+    choices = n if isinstance(n := model.extra.get("n"), int) else 1
+    return ((prompt + _REQUEST_TOKENS) * model.price.input + choices * limit * model.price.output) / 1e6
+
+
+class Budget:
+    def __init__(self, limit: float | None, spent: float) -> None:
+        self.limit = limit
+        self.spent = spent
+        self._reserved = 0.0
+        self._in_flight = 0
+        self._settled = asyncio.Event()
+        # One request waits for room at a time, so that a dear one is not starved by cheap ones.
+        self._queue = asyncio.Lock()
+        self._exhausted = False
+
+    async def reserve(self, amount: float) -> None:
+        if self.limit is None or not amount:
+            return
+        async with self._queue:
+            while self._exhausted or self.spent + self._reserved + amount > self.limit:
+                if self._exhausted or not self._in_flight:
+                    self._exhausted = True
+                    raise Stopped(
+                        f"The budget of ${self.limit:g} does not cover the next request. "
+                        "Raise `budget`, and the same command goes on from here."
+                    )
+                self._settled.clear()
+                await self._settled.wait()
+            self._reserved += amount
+            self._in_flight += 1
+
+    def settle(self, reserved: float, charged: float) -> None:
+        self.spent += charged
+        if self.limit is not None and reserved:
+            self._in_flight -= 1
+            self._reserved = self._reserved - reserved if self._in_flight else 0.0
+            self._settled.set()

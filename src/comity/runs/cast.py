@@ -1,0 +1,134 @@
+"""From a study's names to live things: models, vectors, and a hash of what makes each player."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from comity.core.errors import ComityError
+from comity.core.keys import digest
+from comity.core.requests import Checkpoint, Model
+from comity.models.hosted.providers import Service, find_service
+from comity.players.model_seat import Agent
+from comity.steering import shelf
+from comity.steering.recipes import Recipe, choose_layers
+from comity.steering.vectors import Vector, mix
+from comity.study.loading import Study
+from comity.study.problems import Problems
+from comity.study.roster import Player
+from comity.study.schema import ModelTable
+
+
+class Cast:
+    """Making one finds every missing key and unknown model, and loads nothing."""
+
+    def __init__(self, study: Study, players: Iterable[Player], ray: str | None = None) -> None:
+        self.study = study
+        self.players = {player.name: player for player in players}
+        self.tables = {player.model: study.models[player.model] for player in self.players.values() if player.model}
+        self.checkpoints: dict[str, Checkpoint] = {}
+        self.services: dict[str, Service] = {}
+        self.vectors: dict[tuple[str, str], Vector] = {}
+        self._agents: dict[str, Agent] = {}
+        self._ray = ray
+        problems = Problems(study.source.label)
+        for name, table in self.tables.items():
+            with problems.at(f"models.{name}"):
+                if table.provider == "local":
+                    self.checkpoints[name] = self._locate(table)
+                else:
+                    self.services[name] = service_of(name, table, study.budget)
+        for player in self.players.values():
+            for trait, _ in player.steer if player.model in self.checkpoints else ():
+                with problems.at(f"vectors.{trait}"):
+                    _check_fits(study.vectors[trait], self.checkpoints[str(player.model)])
+        problems.raise_any()
+        self.identities = {name: self._identity(player) for name, player in self.players.items()}
+
+    def _locate(self, table: ModelTable) -> Checkpoint:
+        from comity.models.local.checkpoints import locate
+
+        dtype = table.dtype
+        if self._ray and not dtype:
+            from comity.models.cluster import best_dtype
+
+            dtype = best_dtype(table.device, table.gpus)
+        return locate(table.id, table.revision, dtype, table.device, table.cache_gb)
+
+    def _identity(self, player: Player) -> str:
+        if player.model is None:
+            return digest(player.name, player.definition)
+        table = self.tables[player.model]
+        if checkpoint := self.checkpoints.get(player.model):
+            # The revision stands for the weights, wherever they lie and whatever they are called.
+            source: Any = (checkpoint.revision, checkpoint.dtype)
+        else:
+            source = (self.services[player.model].base_url, table.id, table.revision, table.extra)
+        sampling = (table.temperature, table.max_tokens)
+        return digest(player.name, table.provider, source, sampling, self._steering(player), player.persona, player.system)
+
+    def _steering(self, player: Player) -> list[tuple[str, float]]:
+        return [
+            (shelf.vector_key(self.study.vectors[trait], self.checkpoints[str(player.model)]), strength)
+            for trait, strength in player.steer
+            if strength
+        ]
+
+    def start_models(self) -> dict[str, Model]:
+        """Local models load when they are first asked. Names for the same weights share one copy."""
+        models: dict[str, Model] = {}
+        engines: dict[Checkpoint, Model] = {}
+        for name, checkpoint in self.checkpoints.items():
+            if checkpoint not in engines:
+                engines[checkpoint] = self._start_local(checkpoint, self.tables[name])
+            models[name] = engines[checkpoint]
+        for name, service in self.services.items():
+            from comity.models.hosted.model import HostedModel
+
+            models[name] = HostedModel(service)
+        return models
+
+    def _start_local(self, checkpoint: Checkpoint, table: ModelTable) -> Model:
+        if self._ray:
+            from comity.models.cluster import ActorPool
+
+            return ActorPool(checkpoint, table.gpus, share=len(set(self.checkpoints.values())))
+        from comity.models.local.model import LocalModel
+
+        return LocalModel(checkpoint)
+
+    async def prepare(self, player: Player, model: Model, folder: Path) -> None:
+        """Make a player ready to play, training its vectors if no run has yet."""
+        if player.model is None or player.name in self._agents:
+            return
+        table, parts = self.tables[player.model], []
+        for trait, strength in player.steer:
+            if (player.model, trait) not in self.vectors:
+                # A run's own study.toml finds the vectors beside it.
+                folders = (folder / "vectors", self.study.source.folder / "vectors")
+                source, checkpoint = self.study.vectors[trait], self.checkpoints[player.model]
+                self.vectors[player.model, trait] = await shelf.obtain(source, model, checkpoint, *folders)
+            parts.append((self.vectors[player.model, trait], strength))
+        steering = mix(parts, digest(self._steering(player)))
+        local = table.provider == "local"
+        self._agents[player.name] = Agent(player.name, player.model, local, table.temperature, table.max_tokens, steering)
+
+    def agent(self, player: Player) -> Agent:
+        return self._agents[player.name]
+
+
+def service_of(name: str, table: ModelTable, budget: float | None) -> Service:
+    if budget is not None and table.price is None:
+        raise ComityError(
+            "a `budget` cannot be kept without this model's `price`. Add price = { input = ..., output = ... }, "
+            "in dollars per million tokens; 0 will do for a free one."
+        )
+    price = (table.price.input, table.price.output) if table.price else None
+    settings = table.model_dump(include={"provider", "id", "base_url", "api_key_env", "concurrency", "timeout", "extra"})
+    return find_service(name=name, price=price, **settings)
+
+
+def _check_fits(source: Recipe | Vector, checkpoint: Checkpoint) -> None:
+    if isinstance(source, Vector):
+        source.check_fits(checkpoint)
+    else:
+        choose_layers((source.like or source).layers, checkpoint.depth)

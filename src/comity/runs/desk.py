@@ -1,0 +1,144 @@
+"""The runner's wrappers around every model, outside in: journal, budget, concurrency."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from comity.core.calls import Call
+from comity.core.errors import Fault, Stopped
+from comity.core.requests import Message, Model, Reply, Request
+from comity.runs.budget import Budget, greatest_cost
+from comity.store import journal
+from comity.store.database import Database
+from comity.study.schema import ModelTable
+
+_CHECK = (Message("system", "Answer in one word."), Message("user", "Say hello."))
+_CHECK_TOKENS = 16
+# A model that gives this many faults, or this many identical refusals, in a row is stopped.
+_MOST_IN_A_ROW = 8
+
+
+@dataclass
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+
+
+class FrontDesk:
+    """Answers a seat's call from the journal if it can, and else from the model."""
+
+    def __init__(
+        self, database: Database, models: Mapping[str, Model], tables: Mapping[str, ModelTable], budget: float | None
+    ) -> None:
+        self.usage: dict[str, Usage] = defaultdict(Usage)
+        self.stopped: dict[str, str] = {}
+        self._database = database
+        self._models = models
+        self._tables = tables
+        self._budget = Budget(budget, journal.total_charged(database))
+        self._places = {name: asyncio.Semaphore(table.concurrency) for name, table in tables.items()}
+        self._in_flight: dict[str, asyncio.Task[Reply]] = {}
+        self._checks: dict[str, asyncio.Task[None]] = {}
+        self._setbacks: dict[str, list[str]] = defaultdict(list)
+
+    def halt(self) -> None:
+        """Send nothing more. Requests in flight finish, and are stored."""
+        self.stopped |= dict.fromkeys(self._tables, "")
+
+    async def __call__(self, call: Call, request: Request) -> Reply:
+        call_id = call.id(request)
+        if (stored := journal.find_reply(self._database, call_id)) is not None:
+            return stored
+        if call.purpose != "chat":
+            return await self._answer(call_id, call, request)
+        # Conditions that share a chat ask for its turns at the same time.
+        if call_id not in self._in_flight:
+            self._in_flight[call_id] = task = asyncio.create_task(self._answer(call_id, call, request))
+            task.add_done_callback(lambda _: self._in_flight.pop(call_id))
+        return await self._in_flight[call_id]
+
+    async def _answer(self, call_id: str, call: Call, request: Request) -> Reply:
+        name = call.model
+        self._raise_if_stopped(name)
+        hosted = self._tables[name].provider != "local"
+        if hosted and name not in self._checks:
+            self._checks[name] = asyncio.create_task(self._check(name))
+        try:
+            if hosted:
+                await self._checks[name]
+            reply, charged = await self._send(name, request)
+        except Fault as fault:
+            self._set_back(name, "fault", f"it keeps failing: {fault}")
+            raise
+        if "status" in reply.details:
+            # A refusal is final, so first make sure that it is this request and not every request.
+            if self._checks[name].done():
+                self._checks[name] = asyncio.create_task(self._check(name))
+            await self._checks[name]
+            self._set_back(name, reply.text, f"it refuses every request: {reply.text}")
+        else:
+            self._setbacks[name].clear()
+        journal.store_reply(self._database, call_id, call, request, reply, charged)
+        return reply
+
+    async def _send(self, name: str, request: Request) -> tuple[Reply, float]:
+        table = self._tables[name]
+        if table.provider == "local":
+            reply, charged = await self._models[name].answer(request), 0.0
+        else:
+            # Money is reserved only for requests that have a place, so that waiting ones tie up none.
+            async with self._places[name]:
+                self._raise_if_stopped(name)
+                reply, charged = await self._pay(name, request)
+        usage = self.usage[name]
+        usage.calls += 1
+        usage.input_tokens += reply.input_tokens or 0
+        usage.output_tokens += reply.output_tokens or 0
+        usage.cost += reply.cost or 0
+        return reply, charged
+
+    async def _pay(self, name: str, request: Request) -> tuple[Reply, float]:
+        most, charged = greatest_cost(self._tables[name], request), 0.0
+        try:
+            await self._budget.reserve(most)
+            try:
+                self._raise_if_stopped(name)
+                reply = await self._models[name].answer(request)
+                # A cost that is unknown counts as the most that it could have been.
+                charged = most if reply.cost is None else reply.cost
+            finally:
+                self._budget.settle(most, charged)
+        except Stopped as stop:
+            self.stopped.setdefault(name, str(stop))
+            raise
+        return reply, charged
+
+    async def _check(self, name: str) -> None:
+        """One small request, so that a wrong key or a retired model costs one and not thousands."""
+        owner = f"check {name}"
+        number = journal.count_calls(self._database, owner)
+        request = Request(_CHECK, self._tables[name].temperature, _CHECK_TOKENS, seed=number)
+        try:
+            reply, charged = await self._send(name, request)
+        except Fault as fault:
+            raise self._stop(name, str(fault)) from fault
+        if "status" in reply.details:
+            raise self._stop(name, reply.text)
+        call = Call(owner, "", number, "", name, "check")
+        journal.store_reply(self._database, call.id(request), call, request, reply, charged)
+
+    def _set_back(self, name: str, kind: str, cause: str) -> None:
+        setbacks = self._setbacks[name]
+        setbacks[:] = [*(earlier for earlier in setbacks if earlier == kind), kind]
+        if len(setbacks) >= _MOST_IN_A_ROW:
+            raise self._stop(name, cause)
+
+    def _stop(self, name: str, cause: str) -> Stopped:
+        return Stopped(self.stopped.setdefault(name, f'The model "{name}" was stopped: {cause}'))
+
+    def _raise_if_stopped(self, name: str) -> None:
+        if name in self.stopped:
+            raise Stopped(self.stopped[name])

@@ -1,0 +1,198 @@
+"""Run a study: plan its trials, and play those that are left."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from comity.core.errors import Stopped
+from comity.core.requests import Checkpoint, Model
+from comity.runs import records
+from comity.runs.cast import Cast
+from comity.runs.desk import FrontDesk
+from comity.runs.playing import play_trial
+from comity.runs.progress import Meter
+from comity.store import trials
+from comity.store.database import Database, writing
+from comity.study.experiments import Experiment
+from comity.study.trials import Cell, cells
+
+log = logging.getLogger("comity")
+
+# Trials in flight for local models: enough to fill the largest batch.
+_LOCAL_WINDOW = 1024
+_PAGE = 2000
+_SAVE_EVERY = 0.25
+
+
+class _Block(NamedTuple):
+    """A cell, whose trials have consecutive places from `first`."""
+
+    cell: Cell
+    first: int
+
+    @property
+    def last(self) -> int:
+        return self.first + self.cell.experiment.repeats - 1
+
+
+async def run_study(cast: Cast, experiments: Sequence[Experiment], folder: Path) -> int:
+    """Return how many of the trials asked for are still left to run."""
+    study = cast.study
+    blocks = [
+        _Block(cell, number * experiment.repeats)
+        for experiment in experiments
+        for number, cell in enumerate(cells(study, experiment, cast.identities))
+    ]
+    with writing(folder) as database:
+        records.check_own(database, folder)
+        kept = [name for name, experiment in study.experiments.items() if experiment not in experiments]
+        stale = trials.plan(database, _planned(blocks), kept)
+        records.describe(database, cast, experiments)
+        records.save_study(database, study, folder)
+        if stale.trials:
+            log.warning(
+                "%d finished trials, which cost $%.2f, no longer match the study. They stay in the store and "
+                "leave the tables; undo the edit, and they come back.",
+                *stale,
+            )
+        _warn_of_copies(blocks)
+        await _Runner(cast, database, folder).play(blocks)
+        return sum(trials.count_left(database, experiment.name) for experiment in experiments)
+
+
+def _planned(blocks: list[_Block]) -> Iterator[trials.Planned]:
+    for cell, first in blocks:
+        names = (cell.experiment.name, cell.condition.name, cell.condition.settings.game, cell.a.name, cell.b.name)
+        for place, trial in enumerate(cell.trials(), first):
+            yield trials.Planned(trial.key, place, *names, trial.repeat, trial.wording, trial.order, trial.chat)
+
+
+def _warn_of_copies(blocks: list[_Block]) -> None:
+    copied = [cell for cell, _ in blocks if cell.draws_nothing and cell.distinct < cell.experiment.repeats]
+    if copied:
+        log.warning(
+            "Nothing is left to chance in %d pairings (such as %s with %s), so their repeats are copies, which "
+            "count once. A temperature above 0, or noise, makes them differ.",
+            *(len(copied), copied[0].a.name, copied[0].b.name),
+        )
+
+
+class _Runner:
+    """Trials go in lanes, one for each set of models, so that a slow model holds up only its own."""
+
+    def __init__(self, cast: Cast, database: Database, folder: Path) -> None:
+        self._cast = cast
+        self._database = database
+        self._folder = folder
+        self._models = cast.start_models()
+        self._desk = FrontDesk(database, self._models, cast.tables, cast.study.budget)
+        self._priorities = itertools.count()
+        self._finished: list[trials.Result] = []
+        self._saved_at = time.monotonic()
+        self._errors: list[Exception] = []
+        self._faults: dict[str | None, None] = {}
+
+    async def play(self, blocks: list[_Block]) -> None:
+        lanes: dict[frozenset[str], list[_Block]] = defaultdict(list)
+        total = 0
+        for block in blocks:
+            if left := trials.count_left(self._database, block.cell.experiment.name, block.first, block.last):
+                lanes[block.cell.models].append(block)
+                total += left
+        planned = sum(block.cell.experiment.repeats for block in blocks)
+        log.info("%s of %s trials are left to run.", f"{total:,}", f"{planned:,}")
+        # Lanes that need the same local weights run together, and other weights are not held meanwhile.
+        stages: dict[frozenset[Checkpoint], list[list[_Block]]] = defaultdict(list)
+        for lane in lanes.values():
+            stages[frozenset(self._cast.checkpoints[name] for name in lane[0].cell.local_models)].append(lane)
+        self._meter = Meter(total, self._desk.usage)
+        async with AsyncExitStack() as stack:
+            stack.enter_context(self._meter.shown())
+            for model in set(self._models.values()):
+                stack.push_async_callback(model.close)
+            stack.callback(self._save)
+            stack.callback(asyncio.create_task(self._tick()).cancel)
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._stage(stages.pop(frozenset(), [])))
+                group.create_task(self._local_stages(stages))
+        if self._errors:
+            raise self._errors[0]
+        for cause in [*dict.fromkeys(self._desk.stopped.values()), *list(self._faults)[:3]]:
+            log.warning("%s", cause)
+
+    async def _local_stages(self, stages: dict[frozenset[Checkpoint], list[list[_Block]]]) -> None:
+        engines: dict[Checkpoint, Model] = {point: self._models[name] for name, point in self._cast.checkpoints.items()}
+        for needed, lanes in stages.items():
+            for checkpoint in engines.keys() - needed:
+                await engines[checkpoint].close()
+            await self._stage(lanes)
+
+    async def _stage(self, lanes: list[list[_Block]]) -> None:
+        try:
+            for cell in (block.cell for lane in lanes for block in lane if not self._errors):
+                for player in (cell.a, cell.b):
+                    if player.model:
+                        await self._cast.prepare(player, self._models[player.model], self._folder)
+            records.describe_vectors(self._database, self._cast)
+        except Exception as error:
+            self._give_up(error)
+        async with asyncio.TaskGroup() as group:
+            for lane in lanes:
+                cell, queue = lane[0].cell, self._left(lane)
+                limits = [self._cast.tables[name].concurrency for name in cell.models - cell.local_models]
+                window = _LOCAL_WINDOW if cell.local_models else 2 * max(limits) if limits else 1
+                for _ in range(window):
+                    group.create_task(self._work(queue))
+
+    def _left(self, lane: list[_Block]) -> Iterator[tuple[Cell, int, int]]:
+        for block in lane:
+            for start in range(block.first, block.last + 1, _PAGE):
+                end = min(start + _PAGE - 1, block.last)
+                for id_, repeat in trials.left_to_run(self._database, block.cell.experiment.name, start, end):
+                    yield block.cell, id_, repeat
+
+    async def _work(self, queue: Iterator[tuple[Cell, int, int]]) -> None:
+        try:
+            for cell, id_, repeat in queue:
+                if self._errors or not cell.models.isdisjoint(self._desk.stopped):
+                    return
+                self._meter.start()
+                result = await play_trial(cell, cell.trial(repeat), id_, self._cast, self._desk, next(self._priorities))
+                self._finished.append(result)
+                self._meter.advance()
+                if result.status == "failed":
+                    self._faults[f"A trial failed, and the next run retries it: {result.note}"] = None
+                if time.monotonic() - self._saved_at > _SAVE_EVERY:
+                    self._save()
+                    # Rules and journalled replies never wait, so give the other lanes and Ctrl-C their turn.
+                    await asyncio.sleep(0)
+        except Stopped:
+            return
+        except Exception as error:
+            self._give_up(error)
+
+    async def _tick(self) -> None:
+        try:
+            while True:
+                await asyncio.sleep(_SAVE_EVERY)
+                self._meter.refresh()
+                self._save()
+        except Exception as error:
+            self._give_up(error)
+
+    def _save(self) -> None:
+        finished, self._finished = self._finished, []
+        if finished:
+            trials.save(self._database, finished)
+        self._saved_at = time.monotonic()
+
+    def _give_up(self, error: Exception) -> None:
+        """Stop in good order: replies that are on their way are still stored."""
+        self._errors.append(error)
+        self._desk.halt()

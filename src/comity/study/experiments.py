@@ -1,0 +1,117 @@
+"""An experiment: who meets whom, under which conditions."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from comity.core.errors import ComityError, suggest
+from comity.study.conditions import Condition, read_condition
+from comity.study.problems import Problems
+from comity.study.roster import Player, Roster
+from comity.study.schema import ExperimentTable, keyed, validate
+
+_FIXED = ("name", "a", "b", "pairs", "repeats", "baseline", "vary")
+_MOST_CONDITIONS = 1000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    a: tuple[Player, ...]
+    b: tuple[Player, ...]
+    pairing: str
+    repeats: int
+    baseline: str | None
+    conditions: tuple[Condition, ...]
+
+    @property
+    def players(self) -> dict[str, Player]:
+        return {player.name: player for player in (*self.a, *self.b)}
+
+    def pairs(self) -> Iterator[tuple[Player, Player]]:
+        in_a, in_b = {player.name for player in self.a}, {player.name for player in self.b}
+        if self.pairing == "self":
+            yield from ((player, player) for player in self.a if player.name in in_b)
+            return
+        for a, b in product(self.a, self.b):
+            # By name and not by place, so that the order of the file decides nothing.
+            if not (self.pairing == "unordered" and a.name > b.name and b.name in in_a and a.name in in_b):
+                yield a, b
+
+    @property
+    def size(self) -> int:
+        """How many trials it has, counted without listing them."""
+        both = len({player.name for player in self.a} & {player.name for player in self.b})
+        every = len(self.a) * len(self.b)
+        pairs = {"all": every, "self": both, "unordered": every - math.comb(both, 2)}[self.pairing]
+        return pairs * self.repeats * len(self.conditions)
+
+
+def read_experiment(
+    name: str, table: ExperimentTable, roster: Roster, folder: Path, problems: Problems
+) -> Experiment:
+    where = f"experiments.{name}"
+    seats = []
+    for key, names in (("a", table.a), ("b", table.b or table.a)):
+        found: dict[str, Player] = {}
+        for wanted in names:
+            with problems.at(f"{where}.{key if table.b else 'a'}"):
+                found |= {player.name: player for player in roster.find(wanted)}
+        seats.append(tuple(found.values()))
+    players = [*seats[0], *seats[1]]
+    baseline = None
+    if table.baseline:
+        with problems.at(f"{where}.baseline"):
+            baseline = seated(table.baseline, roster, [player.name for player in players])
+    conditions = []
+    with problems.at(f"{where}.vary"):
+        for label, changes in _combinations(table.vary):
+            given = {key: getattr(table, key) for key in table.model_fields_set - {"vary"}}
+            varied = validate(ExperimentTable, given | changes, f"{where}.vary", problems) if changes else table
+            if varied and (condition := read_condition(label, varied, players, folder, where, problems)):
+                conditions.append(condition)
+    meanings = [(repr(c.settings), c.templates.own, c.code and c.code.key) for c in conditions]
+    if twins := [c.name for n, c in enumerate(conditions) if meanings[n] in meanings[:n]]:
+        problems.add(f"{where}.vary", f'the condition "{twins[0]}" has the same settings as an earlier one.')
+    experiment = Experiment(name, seats[0], seats[1], table.pairs, table.repeats, baseline, tuple(conditions))
+    if conditions and all(seats) and not experiment.size:
+        problems.add(f"{where}.pairs", '"self" needs a player that is in both `a` and `b`.')
+    return experiment
+
+
+def seated(name: str, roster: Roster, present: list[str]) -> str:
+    """The one player of an experiment that a name stands for."""
+    found = roster.find(name)
+    if len(found) > 1:
+        raise ComityError(f'"{name}" is a group. Name one of its players, such as "{found[0].name}".')
+    if found and found[0].name not in present:
+        raise ComityError(f'"{name}" does not play in this experiment. {suggest(name, present)}')
+    return found[0].name if found else name
+
+
+def _combinations(vary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    axes = []
+    for key, values in keyed(vary).items():
+        allowed = [name for name in ExperimentTable.model_fields if name not in _FIXED]
+        if key not in allowed:
+            raise ComityError(f'"{key}" is not a setting that can vary. {suggest(key, allowed)}')
+        if not values:
+            raise ComityError(f'"{key}" needs at least one value.')
+        named = values.items() if isinstance(values, dict) else [(_label(value), value) for value in values]
+        axes.append([(f"{key}={label}", key, value) for label, value in named])
+    if math.prod(map(len, axes)) > _MOST_CONDITIONS:
+        raise ComityError(f"this makes more conditions than the limit of {_MOST_CONDITIONS:,}.")
+    return [
+        (",".join(label for label, _, _ in chosen), {key: value for _, key, value in chosen})
+        for chosen in product(*axes)
+    ]
+
+
+def _label(value: Any) -> str:
+    if callable(value):
+        return str(value.__name__)
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)

@@ -1,0 +1,129 @@
+"""Read a study and check all of it, before a model is loaded or a cent is spent."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from comity.core.errors import ComityError, suggest
+from comity.steering.recipes import Recipe
+from comity.steering.vectors import Vector
+from comity.study import schema
+from comity.study.claims import read_claim
+from comity.study.experiments import Experiment, read_experiment
+from comity.study.problems import Problems, slug
+from comity.study.roster import RESERVED, Roster, read_vectors
+from comity.study.source import Source, assign, read_source
+
+MOST_TRIALS = 10_000_000
+_SECTIONS = {"models": dict, "steering": dict, "vectors": dict, "players": dict, "experiments": list, "claims": list}
+_LOCAL_ONLY = ("device", "dtype", "cache_gb", "gpus")
+_HOSTED_ONLY = ("base_url", "api_key_env", "extra")
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    seed: int
+    budget: float | None
+    models: dict[str, schema.ModelTable]
+    vectors: dict[str, Recipe | Vector]
+    experiments: dict[str, Experiment]
+    claims: list[dict[str, Any]]
+    source: Source
+
+    def select(self, only: Iterable[str]) -> list[Experiment]:
+        """The named experiments, or all of them when none is named."""
+        names = list(only)
+        for name in names:
+            if name not in self.experiments:
+                raise ComityError(f'--only: no experiment is called "{name}". {suggest(name, self.experiments)}')
+        return [experiment for name, experiment in self.experiments.items() if not names or name in names]
+
+
+def load_study(study: str | Path | Mapping[str, Any], changes: Mapping[str, Any] | None = None) -> Study:
+    source = read_source(study)
+    source = Source(schema.keyed(source.data), source.label, source.folder)
+    for path, value in (changes or {}).items():
+        assign(source.data, path, value)
+    problems = Problems(source.label)
+    sections = _sections(source.data, problems)
+    top = {key: value for key, value in source.data.items() if key not in _SECTIONS}
+    head = schema.validate(schema.StudyTable, top, "", problems) or schema.StudyTable()
+
+    models = {name: _model(name, data, source.folder, problems) for name, data in sections["models"].items()}
+    steering = schema.validate(schema.SteeringTable, sections["steering"], "steering", problems)
+    vector_tables = {
+        name: table
+        for name, data in sections["vectors"].items()
+        if (table := schema.validate(schema.VectorTable, data, f"vectors.{name}", problems))
+    }
+    vectors = read_vectors(steering or schema.SteeringTable(), vector_tables, source.folder, problems)
+    roster = Roster(models, list(vectors), source.folder)
+    for name, data in sections["players"].items():
+        roster.add(name, schema.validate(schema.PlayerTable, data, f"players.{name}", problems), problems)
+    for section in ("models", "players"):
+        for name in sections[section]:
+            if name in RESERVED or not name.strip():
+                problems.add(f"{section}.{name}", "this name stands for a set of partners. Choose another.")
+
+    experiments = _experiments(sections["experiments"], roster, source.folder, problems)
+    claims = []
+    for number, data in enumerate(sections["claims"], 1):
+        if claim := schema.validate(schema.ClaimTable, data, f"claims.{number}", problems):
+            with problems.at(f"claims.{number}"):
+                claims.append(read_claim(claim, experiments, roster))
+    problems.raise_any()
+    valid = {name: model for name, model in models.items() if model}
+    return Study(head.name, head.seed, head.budget, valid, vectors, experiments, claims, source)
+
+
+def _sections(data: dict[str, Any], problems: Problems) -> dict[str, Any]:
+    sections = {}
+    for name, shape in _SECTIONS.items():
+        sections[name] = data.get(name, shape())
+        if not isinstance(sections[name], shape):
+            header = f"[[{name}]]" if shape is list else f"[{name}]" if name == "steering" else f"[{name}.NAME]"
+            problems.add(name, f"write each as a table under {header}.")
+            sections[name] = shape()
+    if not data.get("experiments"):
+        problems.add("experiments", "a study needs at least one [[experiments]].")
+    return sections
+
+
+def _model(name: str, data: Any, folder: Path, problems: Problems) -> schema.ModelTable | None:
+    where = f"models.{name}"
+    model = schema.validate(schema.ModelTable, data, where, problems)
+    if model is None or ("provider" in schema.keyed(data) and "provider" not in model.model_fields_set):
+        return None
+    local = model.provider == "local"
+    for key in model.model_fields_set & set(_HOSTED_ONLY if local else _LOCAL_ONLY):
+        fix = 'For a server, set provider = "compatible".' if local else "Remove it."
+        problems.add(f"{where}.{key}", f"this is not a setting of a {'local' if local else 'hosted'} model. {fix}")
+    if model.provider == "compatible" and "base_url" not in schema.keyed(data):
+        problems.add(f"{where}.base_url", 'provider "compatible" needs the server\'s address.')
+    if not local:
+        return model
+    try:
+        path = (folder / Path(model.id).expanduser()).resolve()
+        found = str(path) if path.is_dir() else model.id
+    except (OSError, ValueError, RuntimeError):
+        found = model.id
+    temperature = 1.0 if model.temperature is None else model.temperature
+    return model.model_copy(update={"id": found, "temperature": temperature})
+
+
+def _experiments(listed: list[Any], roster: Roster, folder: Path, problems: Problems) -> dict[str, Experiment]:
+    experiments: dict[str, Experiment] = {}
+    for number, data in enumerate(listed, 1):
+        given = schema.keyed(data) if isinstance(data, dict) else {}
+        game = given.get("game", number)
+        name = str(given.get("name") or getattr(game, "__name__", None) or slug(str(game)).rpartition(":")[2])
+        table = schema.validate(schema.ExperimentTable, data, f"experiments.{name}", problems)
+        if name in experiments:
+            problems.add(f"experiments.{name}.name", "two experiments have this name. Each needs its own.")
+        if table:
+            experiments[name] = read_experiment(name, table, roster, folder, problems)
+    if (size := sum(experiment.size for experiment in experiments.values())) > MOST_TRIALS:
+        problems.add("experiments", f"these make {size:,} trials, and the limit is 10 million.")
+    return experiments

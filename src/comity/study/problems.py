@@ -1,0 +1,44 @@
+"""Collect the mistakes in a study, so that they are all reported together."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from comity.core.errors import ComityError
+
+_MOST_SHOWN = 40
+
+
+class Problems:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._found: dict[str, None] = {}
+
+    def add(self, where: str, message: str) -> None:
+        self._found[f"{self._source}{', ' if where else ''}{where}: {message}"] = None
+        if len(self._found) >= _MOST_SHOWN:
+            self._found["There may be more."] = None
+            raise _TooMany("\n".join(self._found))
+
+    @contextmanager
+    def at(self, where: str) -> Iterator[None]:
+        """Note an error raised inside as a problem at this place, and go on."""
+        try:
+            yield
+        except _TooMany:
+            raise
+        except ComityError as error:
+            self.add(where, str(error))
+
+    def raise_any(self) -> None:
+        if self._found:
+            raise ComityError("\n".join(self._found))
+
+
+class _TooMany(ComityError):
+    pass
+
+
+def slug(name: str) -> str:
+    """`Prisoners_Dilemma` and `prisoner's dilemma` are both `prisoners-dilemma`."""
+    return re.sub(r"[\s_]+", "-", re.sub("['’]", "", name.strip().lower()))

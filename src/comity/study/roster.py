@@ -1,0 +1,164 @@
+"""The players of a study, and the vectors that steer them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from comity.core.errors import ComityError, suggest
+from comity.core.files import read_text
+from comity.players.rules import BUILT_IN, Rule, code_rule, moves_rule, named_rule
+from comity.steering.recipes import Recipe, choose_layers, make_recipe
+from comity.steering.training import random_like
+from comity.steering.traits import BIG_FIVE, RANDOM
+from comity.steering.vectors import Vector, load_vector
+from comity.study.code import UserCode, load_code
+from comity.study.problems import Problems, slug
+from comity.study.schema import ModelTable, PlayerTable, SteeringTable, VectorTable
+
+# These stand for sets of partners in the tables and in claims.
+RESERVED = (RANDOM, "self")
+
+
+@dataclass(frozen=True)
+class Player:
+    """A model, perhaps steered or prompted; or a `rule`, which its `definition` then identifies."""
+
+    name: str
+    family: str = ""
+    model: str | None = None
+    steer: tuple[tuple[str, float], ...] = ()
+    persona: str = ""
+    system: str | None = None
+    rule: Rule | None = None
+    definition: tuple[str | None, ...] = ()
+    code: UserCode | None = None
+
+
+def read_vectors(
+    defaults: SteeringTable, tables: dict[str, VectorTable], folder: Path, problems: Problems
+) -> dict[str, Recipe | Vector]:
+    """Every trait that a player may name: how to make its vector, or the vector itself."""
+    tables = {trait: VectorTable() for trait in (*BIG_FIVE, RANDOM)} | {slug(n): t for n, t in tables.items()}
+    likes = {name: table.like for name, table in tables.items() if table.like}
+    if not tables[RANDOM].file:
+        likes.setdefault(RANDOM, "agreeableness")
+    vectors: dict[str, Recipe | Vector] = {}
+    for name, table in tables.items():
+        # A trait with a mistake in it is still a known name, so that the mistake is reported once.
+        vectors[name] = Recipe(name)
+        if name not in likes:
+            with problems.at(f"vectors.{name}" if table.model_fields_set else "steering"):
+                vectors[name] = _vector(name, table, defaults, folder)
+    for name, like in likes.items():
+        with problems.at(f"vectors.{name}"):
+            if like not in vectors or like in likes:
+                raise ComityError(f'`like` names no trained trait. {suggest(like, set(vectors) - set(likes))}')
+            if others := tables[name].model_fields_set - {"like", "seed"}:
+                raise ComityError(f"a random direction follows the trait it is `like`: remove `{min(others)}`.")
+            model, recipe = vectors[like], Recipe(name, seed=tables[name].seed)
+            vectors[name] = random_like(model, recipe) if isinstance(model, Vector) else replace(recipe, like=model)
+    return vectors
+
+
+def _vector(name: str, table: VectorTable, defaults: SteeringTable, folder: Path) -> Recipe | Vector:
+    own = table.model_dump(exclude_unset=True)
+    if table.file:
+        if others := set(own) - {"file"}:
+            raise ComityError(f"a vector from a `file` is ready as it is: remove `{min(others)}`.")
+        return load_vector(folder / Path(table.file).expanduser())
+    settings = defaults.model_dump(exclude={"dose", "factor"} if {"dose", "factor"} & set(own) else None) | own
+    if isinstance(settings["layers"], list):
+        settings["layers"] = tuple(settings["layers"])
+    # The model's depth is not known yet, so only the form is checked here.
+    choose_layers(settings["layers"], 1000)
+    return make_recipe(name, **settings | {"pairs": folder / Path(table.pairs).expanduser() if table.pairs else None})
+
+
+class Roster:
+    """Finds players by name. A name whose table has a mistake is known, and stands for nobody."""
+
+    def __init__(self, models: dict[str, ModelTable | None], traits: list[str], folder: Path) -> None:
+        self._models = models
+        self._traits = traits
+        self._folder = folder
+        self._groups: dict[str, list[Player]] = {
+            name: [Player(name, (model.family or name).lower(), name)] if model else []
+            for name, model in models.items()
+        }
+
+    def add(self, name: str, table: PlayerTable | None, problems: Problems) -> None:
+        with problems.at(f"players.{name}"):
+            if name in self._groups:
+                raise ComityError("a model or player has this name already. Each needs a name of its own.")
+            self._groups[name] = []
+            if table:
+                self._groups[name] = self._players(name, table, problems)
+                self._groups |= {member.name: [member] for member in self._groups[name] if table.sweep}
+
+    def find(self, name: str) -> list[Player]:
+        if name in self._groups:
+            return self._groups[name]
+        alike = [known for known in self._groups if slug(known) == slug(name)]
+        if len(alike) == 1:
+            return self._groups[alike[0]]
+        kind, colon, strategy = name.partition(":")
+        name = f"axelrod:{strategy.strip()}" if colon and slug(kind) == "axelrod" else slug(name)
+        if rule := named_rule(name):
+            return [Player(name, rule=rule, definition=(name,))]
+        raise ComityError(f'no player is called "{name}". {suggest(name, [*self._groups, *BUILT_IN, "random-0.5"])}')
+
+    def _players(self, name: str, table: PlayerTable, problems: Problems) -> list[Player]:
+        given = table.model_fields_set
+        if len(given & {"model", "moves", "rule"}) != 1:
+            raise ComityError("a player needs exactly one of `model`, `moves` and `rule`.")
+        family = (table.family or "").lower()
+        if table.model is None:
+            if extra := given & {"steer", "sweep", "persona", "system_file"}:
+                raise ComityError(f"`{min(extra)}` needs a `model`; this is a rule player.")
+            if table.rule is None:
+                rule = moves_rule(table.moves or "C", table.says)
+                return [Player(name, family, rule=rule, definition=(table.moves, table.says))]
+            code = load_code(table.rule, self._folder, game=False)
+            rule = code_rule(code.function, table.says)
+            return [Player(name, family, rule=rule, definition=(code.key, table.says), code=code)]
+        steer = self._mix(table.steer, f"players.{name}.steer", problems)
+        swept = self._mix(dict.fromkeys(table.sweep.traits if table.sweep else (), 1), f"players.{name}.sweep", problems)
+        plain = self._model_player(name, table)
+        if plain is None:
+            return []
+        if not table.sweep:
+            return [replace(plain, steer=_sorted(steer))]
+        return [
+            replace(plain, name=f"{name}:{trait}{strength:+g}", steer=_sorted(steer | {trait: strength}))
+            for trait in swept
+            for strength in dict.fromkeys(table.sweep.strengths)
+        ]
+
+    def _model_player(self, name: str, table: PlayerTable) -> Player | None:
+        if table.model not in self._models:
+            raise ComityError(f'no model is called "{table.model}". {suggest(str(table.model), self._models)}')
+        if (model := self._models[table.model]) is None:
+            return None
+        if (table.steer or table.sweep) and model.provider != "local":
+            raise ComityError(
+                f'"{table.model}" is hosted, and steering needs a model\'s activations. '
+                "Use a local model, or set the trait in words with `persona`."
+            )
+        if table.says:
+            raise ComityError("`says` is for rule players; a model chooses its own messages.")
+        if table.persona and table.system_file:
+            raise ComityError("`system_file` is sent unchanged, so `persona` cannot go with it.")
+        system = read_text(self._folder / Path(table.system_file).expanduser(), 1) if table.system_file else None
+        if system is not None and not system.strip():
+            raise ComityError(f"{table.system_file} is empty.")
+        family = (table.family or model.family or table.model).lower()
+        return Player(name, family, table.model, persona=table.persona, system=system)
+
+    def _mix(self, steer: dict[str, float], where: str, problems: Problems) -> dict[str, float]:
+        for trait in steer:
+            if slug(trait) not in self._traits:
+                problems.add(where, f'no trait is called "{trait}". {suggest(trait, self._traits)}')
+        return {slug(trait): strength for trait, strength in steer.items() if slug(trait) in self._traits}
+
+
+def _sorted(steer: dict[str, float]) -> tuple[tuple[str, float], ...]:
+    return tuple(sorted((trait, float(strength)) for trait, strength in steer.items()))

@@ -1,0 +1,322 @@
+"""The keys of a study file, what each allows, and their JSON Schema."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import ErrorDetails
+
+from comity.core.errors import suggest
+from comity.study.problems import Problems, slug
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _slugged(value: Any) -> Any:
+    return slug(value) if isinstance(value, str) else value
+
+
+def _no_truth(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _moves(value: Any) -> Any:
+    if isinstance(value, list):
+        value = " ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    moves = "".join(value.upper().replace("COOPERATE", "C").replace("DEFECT", "D").replace(",", " ").split())
+    if not moves or set(moves) - {"C", "D"}:
+        raise ValueError('should be the letters C and D, as in "CDDC"')
+    return moves
+
+
+def _off(value: Any) -> Any:
+    return "none" if value is False or value == "" else _slugged(value)
+
+
+Word = BeforeValidator(_slugged)
+Whole = Annotated[int, BeforeValidator(_no_truth)]
+Number = Annotated[float, BeforeValidator(_no_truth)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=str | list[str]), Field(min_length=1)]
+Strength = Annotated[Number, Field(ge=-100, le=100)]
+Moves = Annotated[str, BeforeValidator(_moves)]
+Code = str | SkipJsonSchema[Callable[..., Any]]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+
+class Price(Table):
+    input: Number = Field(ge=0)
+    output: Number = Field(ge=0)
+
+
+class ModelTable(Table):
+    id: Annotated[str, Field(min_length=1)]
+    """A hub name or a folder, or the service's name for the model."""
+    provider: Annotated[
+        Literal["local", "openrouter", "openai", "anthropic", "gemini", "ollama", "compatible"], Word
+    ] = "local"
+    """What serves the model."""
+    family: Name | None = None
+    """The right answer in the guessing game. Default: the model's name."""
+    temperature: Number | None = Field(None, ge=0, le=10)
+    """Default: 1 for a local model, and the service's own for a hosted one."""
+    max_tokens: Whole = Field(2000, ge=1, le=1_000_000)
+    """The most tokens in a chat utterance, and in any reply of a hosted model."""
+    revision: Name | None = None
+    """A hub revision. For a hosted model, any label: change it to run anew."""
+    device: Annotated[str, Word, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] | None = None
+    """Local: cpu, mps, cuda or cuda:N. Default: the best there is."""
+    dtype: Annotated[Literal["float32", "bfloat16", "float16"], Word] | None = None
+    """Local. Default: bfloat16 where the hardware has it, and float32 elsewhere."""
+    cache_gb: Number | None = Field(None, gt=0, le=10_000)
+    """Local: memory for the prefix cache. Default: sized from free memory."""
+    gpus: Number | None = Field(None, ge=0, le=64)
+    """With --ray: GPUs for each copy of the model. Default: 1 if the cluster has any."""
+    base_url: Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")] | None = None
+    """Hosted: the server's address, such as http://127.0.0.1:8080/v1. "compatible" needs it."""
+    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")] | None = None
+    """Hosted: the name of the environment variable that holds the key."""
+    concurrency: Whole = Field(16, ge=1, le=4096)
+    """Hosted: the most requests in flight."""
+    timeout: Number = Field(120, gt=0, le=86_400)
+    """Hosted: seconds allowed for one whole request."""
+    price: Price | None = None
+    """Hosted: dollars per million tokens, as { input = 0.15, output = 0.60 }."""
+    extra: dict[str, JsonValue] = {}
+    """Hosted: passed through in the request body."""
+
+
+class SteeringTable(Table):
+    layers: str | list[Whole] = "50%-90%"
+    """Blocks to steer, from 0: "50%-90%" of the depth, "16-28", or a list."""
+    method: Annotated[Literal["svd", "mean", "pca"], Word] = "svd"
+    """How the direction is taken from the differences. "pca" is centred, as in the paper."""
+    contrast: Annotated[Literal["adjectives", "percent"], Word] = "adjectives"
+    """The sentences for the Big Five. "percent" is the paper's form."""
+    dose: Number | None = Field(None, gt=0, le=10)
+    """Strength 1 as a share of each layer's typical norm. Default: calibrated."""
+    factor: Number | None = Field(None, gt=0, le=1e6)
+    """Strength 1 as an absolute length, in place of a dose. The paper uses 3.5."""
+
+
+class VectorTable(SteeringTable):
+    high: str | list[Name] | None = None
+    """A sentence, or a list of adjectives, for the trait's high end."""
+    low: str | list[Name] | None = None
+    """The same for its low end."""
+    pairs: str | None = None
+    """A CSV or JSON file of contrast pairs, with the columns high and low."""
+    file: str | None = None
+    """A vector from `comity vector train` or `comity vector import`."""
+    like: Annotated[Name, Word] | None = None
+    """Makes a random direction at this trait's dose. For `random`, the default is agreeableness."""
+    seed: Whole = Field(0, ge=0, le=2**63 - 1)
+    """The seed of a random direction."""
+
+
+class Sweep(Table):
+    traits: Names
+    strengths: Annotated[list[Strength], BeforeValidator(_listed), Field(min_length=1)] = [-1, 1]
+
+
+class PlayerTable(Table):
+    model: Name | None = None
+    """The model that plays."""
+    steer: dict[str, Strength] = {}
+    """A mix of traits and strengths. 1.0 is the calibrated full dose."""
+    sweep: Sweep | None = None
+    """Makes a group, one player for each trait and strength: { traits = [...], strengths = [-1, 1] }."""
+    persona: str = ""
+    """Text that opens the system prompt."""
+    system_file: str | None = None
+    """A file that holds the whole system prompt. The game's rules then go in the user turn."""
+    family: Name | None = None
+    """The right answer in the guessing game. Default: the model's family."""
+    moves: Moves | None = None
+    """A rule player: these moves, repeated, such as "CDDC"."""
+    rule: Code | None = None
+    """A rule player of your own, as "file.py:function"."""
+    says: Moves | None = None
+    """What a rule player announces, repeated. Default: the move that it then plays."""
+
+
+class ExperimentTable(Table):
+    name: Name | None = None
+    """Default: the game's name."""
+    game: Code
+    """prisoners-dilemma, stag-hunt, chicken, trust, guess, matrix, or "file.py:function"."""
+    a: Names
+    """The players, or groups, in seat a."""
+    b: Names | None = None
+    """Those in seat b. Default: the same as a."""
+    pairs: Annotated[Literal["all", "self", "unordered"], Word] = "all"
+    """Every a meets every b; or only itself; or each pair meets in one order only."""
+    repeats: Whole = Field(20, ge=1)
+    """Trials for each pair and condition."""
+    rounds: Whole | None = Field(None, ge=1, le=1000)
+    """Default: 10 for the Prisoner's Dilemma, and 1 for the others."""
+    reasoning: Whole = Field(256, ge=0, le=1_000_000)
+    """The most tokens of thought before an answer. 0 answers at once."""
+    force: bool = True
+    """Whether a local model's unreadable answer is drawn from its probabilities, or asked for again."""
+    talk: Annotated[Literal["none", "announce", "free"], BeforeValidator(_off)] = "none"
+    """Each round opens with stated intentions, or with a short free message."""
+    chat: Whole = Field(0, ge=0, le=1000)
+    """Utterances of free chat before the game."""
+    mask_names: bool = False
+    """Hide family and maker names from the partner during the chat."""
+    introduce: Name = "none"
+    """What a player is told of its partner before the game: "none", "truth", or a name."""
+    candidates: Names | None = None
+    """For guess. Default: the families in the experiment."""
+    orders: list[Names] | None = Field(None, min_length=1)
+    """For guess: orders of the candidates, used in turn. Default: every rotation."""
+    actions: Names | None = None
+    """For matrix: the actions, with the cooperative one first."""
+    actions_b: Names | None = None
+    """For matrix: seat b's actions, where they differ from a's."""
+    payoffs: list[list[Number | list[Number]]] | None = None
+    """A row for each own action and a column for each of the partner's: own payoffs, or [a, b] pairs."""
+    unit: Annotated[Literal["years", "points"], Word] | None = None
+    """Fewer years are better, and more points. Default: years in the Prisoner's Dilemma only."""
+    labels: Literal["named", "neutral"] | list[Name] = "named"
+    """Show the actions as "neutral" letters, or as a list of your own labels, in balanced orders."""
+    noise: Number = Field(0, ge=0, le=1)
+    """The chance that a move is flipped before it is played."""
+    horizon: Annotated[Literal["hidden", "known", "random"], Word] = "hidden"
+    """Whether players are told the number of rounds. With "random", `rounds` is the mean."""
+    probes: bool = False
+    """After each matrix game, ask the models about the payoffs and the history."""
+    params: dict[str, JsonValue] = {}
+    """For a game of your own: values that it reads from `match.params`."""
+    prompts: str | None = None
+    """A folder whose templates replace the built-in ones by name."""
+    baseline: Name | None = None
+    """Whom players are compared with. Default: their own plain model."""
+    vary: dict[str, list[Any] | dict[str, Any]] = {}
+    """Settings to cross into conditions, each with a list of values or a table of named values."""
+
+
+class ClaimTable(Table):
+    experiment: Name | None = None
+    """Needed when the study has more than one."""
+    metric: Name
+    """What is compared."""
+    player: Name
+    """Whom the claim is about."""
+    versus: Name | None = None
+    """A player, or a condition. Default: the player's baseline, or with `condition` the first one."""
+    expect: Annotated[Literal["higher", "lower", "not-higher", "not-lower", "same"], Word]
+    """The last three need a margin."""
+    margin: Number | None = Field(None, gt=0)
+    """The largest difference that still counts as none."""
+    condition: Name | None = None
+    """The condition that the claim is about, such as "introduce=truth". Default: the first."""
+    partner: Name | None = None
+    """Narrows the claim to one partner, to "random" for all random-P players, or to "self"."""
+    seat: Annotated[Literal["a", "b"], Word] | None = None
+    """Narrows the claim to one seat."""
+    item: Name | None = None
+    """Narrows the claim to one item of the metric."""
+    note: str = ""
+    """Shown beside the verdict."""
+
+
+class StudyTable(Table):
+    name: Name = "study"
+    """Names the run's folder and its report."""
+    seed: Whole = Field(42, ge=-(2**63), le=2**63 - 1)
+    """Every draw follows from it."""
+    budget: Number | None = Field(None, ge=0)
+    """Dollars for the whole run. It is never passed."""
+    models: dict[str, ModelTable] = {}
+    """Every model is also an unsteered player of that name."""
+    steering: SteeringTable = SteeringTable()
+    """Defaults for every vector."""
+    vectors: dict[str, VectorTable] = {}
+    """Traits of your own, and settings for single ones of the Big Five."""
+    players: dict[str, PlayerTable] = {}
+    """Steered, prompted and rule players."""
+    experiments: list[ExperimentTable] = []
+    """Who plays what against whom."""
+    claims: list[ClaimTable] = []
+    """What the study expects, stated before it runs."""
+
+
+T = TypeVar("T", bound=Table)
+_NESTED: dict[str, type[Table]] = {"price": Price, "sweep": Sweep}
+_SHAPES = {
+    "payoffs": "rows of numbers, as in [[1, 5], [0, 3]]",
+    "labels": '"named", "neutral" or a list of labels',
+    "vary": 'a table of lists, as in { noise = [0, 0.1] }',
+    "layers": '"50%-90%", "16-28" or a list of whole numbers',
+    "device": "cpu, mps, cuda or cuda:N",
+    "base_url": "an address such as http://127.0.0.1:8080/v1, with no password in it",
+    "api_key_env": "the name of an environment variable, never the key itself",
+    "game": "the name of a game",
+    "rule": '"file.py:function"',
+    "high": "a sentence or a list of adjectives",
+    "low": "a sentence or a list of adjectives",
+}
+
+
+def keyed(data: dict[str, Any]) -> dict[str, Any]:
+    """`Max-Tokens` is `max_tokens`."""
+    return {slug(key).replace("-", "_"): value for key, value in data.items()}
+
+
+def validate(kind: type[T], data: Any, where: str, problems: Problems) -> T | None:
+    """The table without its faulty keys, so that the rest is checked too; `None` if it cannot do without."""
+    if not isinstance(data, dict):
+        problems.add(where, "this should be a table of settings.")
+        return None
+    data = keyed(data)
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        faults = error.errors()
+    for fault in faults:
+        key, *inner = map(str, fault["loc"])
+        path = [key, *inner[:1]] if key in (*_NESTED, "steer") else [key]
+        problems.add(".".join(filter(None, [where, *path])), _explain(kind, fault, path))
+    faulty = {fault["loc"][0] for fault in faults}
+    try:
+        return kind.model_validate({key: value for key, value in data.items() if key not in faulty})
+    except ValidationError:
+        return None
+
+
+def _explain(kind: type[Table], fault: ErrorDetails, path: list[str]) -> str:
+    key = path[-1]
+    if fault["type"] == "extra_forbidden":
+        if key in ("api_key", "key"):
+            return "keys come from the environment only. Name the variable in `api_key_env`."
+        known = _NESTED[path[0]] if len(path) > 1 else kind
+        return f'no setting is called "{key}". {suggest(key, known.model_fields)}'
+    if fault["type"] == "missing":
+        return "this setting is needed."
+    if key in _SHAPES:
+        return f"this should be {_SHAPES[key]}."
+    given = repr(fault["input"])[:60]
+    if fault["type"] == "literal_error":
+        allowed = fault["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return f"{given} is not allowed. {suggest(str(fault['input']), allowed)}"
+    if fault["type"] == "too_short":
+        return "this list needs at least one item."
+    words = fault["msg"].removeprefix("Input ").removeprefix("Value error, ").partition(", unable")[0]
+    for theirs, ours in (("greater than or equal to", "at least"), ("less than or equal to", "at most")):
+        words = words.replace(theirs, ours)
+    words = words.replace("a valid integer", "a whole number").partition(", got")[0].partition(" or instance")[0]
+    return f"this {words[0].lower()}{words[1:].replace('dictionary', 'table')}, not {given}."
