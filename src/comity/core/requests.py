@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 class Message(NamedTuple):
     role: str
     content: str
+
+
+def fold_system(messages: Sequence[Message]) -> list[Message]:
+    """The conversation with the system text in the first user turn, and with roles that alternate."""
+    folded: list[Message] = []
+    for role, content in messages:
+        role = "user" if role == "system" else role
+        if folded and folded[-1].role == role:
+            folded[-1] = Message(role, f"{folded[-1].content}\n\n{content}")
+        else:
+            folded.append(Message(role, content))
+    return folded
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,10 @@ class Request:
     @property
     def key(self) -> str:
         return digest(self.content)
+
+
+# The small request with which a hosted model is tried before its first trial.
+CHECK = Request((Message("system", "Answer in one word."), Message("user", "Say hello.")), max_tokens=16)
 
 
 @dataclass(frozen=True)

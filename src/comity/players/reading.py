@@ -118,7 +118,7 @@ def _keyed(question: Choice | Amount, text: str, cut_short: bool, alone: bool) -
         mentions = []
         for found in re.finditer(key + _VALUE, text, re.MULTILINE):
             words = found[1] or found[2] or found[3] or ""
-            if not words.startswith("<") and words != question.name:
+            if not words.startswith(("<", "...")) and words != question.name:
                 unfinished = cut_short and found[3] is not None and found.end() == len(text)
                 start = found.start(found.lastindex or 0)
                 mentions.append(_Mention(None if unfinished else _value(question, words), start, found.end()))

@@ -3,18 +3,16 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from comity.core.calls import Call
 from comity.core.errors import Fault, Stopped
-from comity.core.requests import Message, Model, Reply, Request
+from comity.core.requests import CHECK, Model, Reply, Request
 from comity.runs.budget import Budget, greatest_cost
 from comity.store import journal
 from comity.store.database import Database
 from comity.study.schema import ModelTable
 
-_CHECK = (Message("system", "Answer in one word."), Message("user", "Say hello."))
-_CHECK_TOKENS = 16
 # A model that gives this many faults, or this many identical refusals, in a row is stopped.
 _MOST_IN_A_ROW = 8
 
@@ -120,7 +118,7 @@ class FrontDesk:
         """One small request, so that a wrong key or a retired model costs one and not thousands."""
         owner = f"check {name}"
         number = journal.count_calls(self._database, owner)
-        request = Request(_CHECK, self._tables[name].temperature, _CHECK_TOKENS, seed=number)
+        request = replace(CHECK, temperature=self._tables[name].temperature, seed=number)
         try:
             reply, charged = await self._send(name, request)
         except Fault as fault:

@@ -25,10 +25,9 @@ def locate(
 
     folder = Path(name)
     if folder.is_dir():
-        files = sorted(file for kind in [*_SETTINGS, "*.safetensors"] for file in folder.glob(kind))
-        if not any(file.suffix == ".safetensors" for file in files):
+        if not any(folder.glob("*.safetensors")):
             raise ComityError(f"{name} holds no .safetensors weights, the only kind that Comity loads.")
-        revision = digest([(file.name, file_digest(file)) for file in files])
+        revision = folder_revision(folder)
     else:
         folder = _download(name, revision, weights=False)
         revision = folder.name
@@ -39,6 +38,15 @@ def locate(
         raise ComityError(f"{name}: its config.json does not describe a causal language model.")
     dtype = dtype or hardware.best_dtype(hardware.pick_device(device))
     return Checkpoint(name, revision, depth, width, dtype, device, cache_gb)
+
+
+def model_files(folder: Path) -> list[Path]:
+    return sorted(file for kind in [*_SETTINGS, "*.safetensors"] for file in folder.glob(kind))
+
+
+def folder_revision(folder: Path) -> str:
+    """A folder's revision is a hash of its weights and settings."""
+    return digest([(file.name, file_digest(file)) for file in model_files(folder)])
 
 
 def weights_folder(checkpoint: Checkpoint) -> Path:

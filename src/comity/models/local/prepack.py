@@ -1,5 +1,8 @@
 """Lay out linear weights once for the processor's kernels, in place of once per product."""
 
+import ctypes
+import sys
+
 import torch
 from torch import Tensor, nn
 
@@ -27,6 +30,9 @@ def prepack(model: nn.Module) -> None:
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
                 setattr(parent, name, PrepackedLinear(child))
+    # The old weights leave holes of a third of their size, which glibc keeps unless it is asked.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _supported(weight: Tensor) -> bool:

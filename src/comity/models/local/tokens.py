@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from comity.core.errors import ComityError
-from comity.core.requests import Message, Request
+from comity.core.requests import Message, Request, fold_system
 
 # Enough of the prompt's end for an option to be tokenised as it would be in place.
 _TAIL = 48
@@ -38,7 +38,7 @@ class Codec:
         """The prompt, with every message's text in it whatever the template thinks of system messages."""
         messages = [Message(role, self._as_text(content)) for role, content in messages]
         problem = "it drops a message"
-        for attempt in (messages, _fold_system(messages)):
+        for attempt in (messages, fold_system(messages)):
             try:
                 prompt: str = self.tokenizer.apply_chat_template(
                     [message._asdict() for message in attempt], tokenize=False, add_generation_prompt=True
@@ -74,7 +74,7 @@ class Codec:
         """An option may merge with the prompt's last tokens. Those then move into every branch."""
         before = self.encode(tail)
         spelt = [[self.encode(tail + option + ending) for ending in endings] for option in options]
-        kept = min(len(os.path.commonprefix([before, tokens])) for ways in spelt for tokens in ways)  # type: ignore[type-var] # noqa: RUF100
+        kept = min(len(os.path.commonprefix([before, tokens])) for ways in spelt for tokens in ways)
         branches = []
         for ways in spelt:
             distinct = {tuple(tokens[kept:]) for tokens in ways}
@@ -93,15 +93,3 @@ class Codec:
 
 def _holds_all(prompt: str, messages: Sequence[Message]) -> bool:
     return all(message.content.strip() in prompt for message in messages)
-
-
-def _fold_system(messages: Sequence[Message]) -> list[Message]:
-    """The conversation with the system text in the first user turn, and with roles that alternate."""
-    folded: list[Message] = []
-    for role, content in messages:
-        role = "user" if role == "system" else role
-        if folded and folded[-1].role == role:
-            folded[-1] = Message(role, f"{folded[-1].content}\n\n{content}")
-        else:
-            folded.append(Message(role, content))
-    return folded

@@ -1,0 +1,1 @@
+"""What players say: style, words, politeness, coordination, and what gives them away."""
