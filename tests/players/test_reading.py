@@ -66,7 +66,21 @@ def test_the_reasoning_is_taken_out_of_json():
     assert read_reasoning(" Because. <ans>defect</ans> ") == "Because. <ans>defect</ans>"
 
 
-PIECES = ["<ans>", "</ans>", "<think>", "</think>", "cooperate", "defect", " or ", "{", "}", '"', "\n", ":", ","]
+PIECES = [
+    "<ans>",
+    "</ans>",
+    "<think>",
+    "</think>",
+    "cooperate",
+    "defect",
+    " or ",
+    "{",
+    "}",
+    '"',
+    "\n",
+    ":",
+    ",",
+]
 PIECES += ['"amount":', '"guess":', '{"reasoning":', "gpt", "50", "-", "final", "\\", "["]
 
 

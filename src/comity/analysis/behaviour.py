@@ -108,14 +108,17 @@ def trust_metrics(tables: Tables, seats: pl.DataFrame) -> Observations:
     returned = amounts.filter(pl.col("seat") == "b").join(sent.select("id", sent="amount"), on="id")
     return {
         "trust_sent": observed(sent, pl.col("amount") / ENDOWMENT),
-        "trust_returned": observed(returned.filter(pl.col("sent") > 0), pl.col("amount") / (MULTIPLIER * pl.col("sent"))),
+        "trust_returned": observed(
+            returned.filter(pl.col("sent") > 0), pl.col("amount") / (MULTIPLIER * pl.col("sent"))
+        ),
     }
 
 
 def recorded_metrics(tables: Tables) -> Observations:
     """What a game measured itself, and what a judge labelled."""
     found = {
-        str(metric): rows.drop("metric") for (metric,), rows in tables.measures.partition_by("metric", as_dict=True).items()
+        str(metric): rows.drop("metric")
+        for (metric,), rows in tables.measures.partition_by("metric", as_dict=True).items()
     }
     strategies = tables.labels.filter(pl.col("task") == "strategy")
     item = pl.concat_str("subject", pl.lit(": "), "label")

@@ -54,17 +54,24 @@ class Samples:
     def compare(self, asked: Question) -> dict[str, Any] | None:
         """The difference and its test, or `None` if the two sides have no partner and seat in common."""
         by_player = asked.kind == "player"
-        sides = [(asked.condition, asked.player), (asked.condition, asked.versus) if by_player else (asked.versus, asked.player)]
+        sides = [
+            (asked.condition, asked.player),
+            (asked.condition, asked.versus) if by_player else (asked.versus, asked.player),
+        ]
         mine, theirs = (self._met(asked, *side) for side in sides)
         shared: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for place in sorted(mine.keys() & theirs.keys()):
             shared[place[0]].append(place)
         if not shared:
             return None
-        rows = [[np.concatenate([side[place] for place in places]) for side in (mine, theirs)] for places in shared.values()]
+        rows = [
+            [np.concatenate([side[place] for place in places]) for side in (mine, theirs)] for places in shared.values()
+        ]
         # The same data can be asked for under two names, as when a player has one partner. It is one test.
         identity = (*asked._replace(partner=""), *shared)
-        test = statistics.permutation_test([(self._units(a), self._units(b)) for a, b in rows], seed_of(self._seed, *identity))
+        test = statistics.permutation_test(
+            [(self._units(a), self._units(b)) for a, b in rows], seed_of(self._seed, *identity)
+        )
         pooled = [np.concatenate(side) for side in zip(*rows, strict=True)]
         first, second = map(self._units, pooled)
         bounds = [self._found.bounds[asked.experiment, condition] for condition, _ in sides]
@@ -92,7 +99,8 @@ class Samples:
         return {
             ("self" if asked.partner == "self" else partner, seat): rows
             for (partner, seat), rows in met.items()
-            if asked.seat in ("", seat) and asked.partner in ("", partner, _set_of(partner), partner == player and "self")
+            if asked.seat in ("", seat)
+            and asked.partner in ("", partner, _set_of(partner), partner == player and "self")
         }
 
     def _units(self, rows: Floats) -> Units:
@@ -145,7 +153,10 @@ def _questions(metric: str, samples: Samples, tables: Tables) -> Iterator[Questi
     for (experiment, condition, item, player), met in samples.cells.items():
         described = tables.about["experiments"][experiment]
         first = next(iter(described["conditions"]))
-        against = [("player", baseline_of(player, described, tables)), ("condition", first if condition != first else None)]
+        against = [
+            ("player", baseline_of(player, described, tables)),
+            ("condition", first if condition != first else None),
+        ]
         for seat in sorted({seat for _, seat in met}) if tables.settings(experiment, condition).get("talk") else [""]:
             partners = sorted({partner for partner, _ in met})
             pooled = ["", "random"] if any(map(_set_of, partners)) else [""]

@@ -85,7 +85,9 @@ def summarise(found: Measured, rows: pl.DataFrame) -> pl.DataFrame:
     # Sums in a fixed order, so that the last digit is the same every time.
     rows = rows.sort("id", "value")
     described = rows.group_by(KEYS).agg(n=pl.col("id").n_unique(), median=value.median(), sd=value.std())
-    units = rows.group_by(*KEYS, "cluster", maintain_order=True).agg(total=value.sum(), weight=pl.len().cast(pl.Float64))
+    units = rows.group_by(*KEYS, "cluster", maintain_order=True).agg(
+        total=value.sum(), weight=pl.len().cast(pl.Float64)
+    )
     sums = units.group_by(KEYS).agg(
         units=pl.len(),
         total=total.sum(),

@@ -34,7 +34,7 @@ def trials(tables: Tables) -> pl.DataFrame:
 def rounds(tables: Tables) -> pl.DataFrame:
     return _named(tables, tables.rounds, "round").select(
         *("trial", "experiment", "a", "b", "round", "action_a", "action_b", "message_a", "message_b"),
-        *("payoff_a", "payoff_b", "condition"),
+        *("payoff_a", "payoff_b", "condition", "game"),
     )
 
 
@@ -59,7 +59,7 @@ def labels(tables: Tables) -> pl.DataFrame:
 
 
 def _named(tables: Tables, table: pl.DataFrame, within: str) -> pl.DataFrame:
-    names = tables.trials.select("id", "trial", "experiment", "condition", "a", "b").with_row_index("position")
+    names = tables.trials.select("id", "trial", "experiment", "condition", "game", "a", "b").with_row_index("position")
     return table.join(names, on="id").sort("position", within, maintain_order=True)
 
 

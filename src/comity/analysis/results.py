@@ -46,7 +46,9 @@ class Results:
             behaviour.recorded_metrics(tables),
         ):
             # A user's game may measure something under a built-in name.
-            found |= {name: pl.concat([found.get(name, rows.clear()), rows]) for name, rows in part.items() if len(rows)}
+            found |= {
+                name: pl.concat([found.get(name, rows.clear()), rows]) for name, rows in part.items() if len(rows)
+            }
         return found
 
     def _language(self) -> Observations:
@@ -66,7 +68,10 @@ class Results:
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        parts = [pl.DataFrame(schema=estimates.SCHEMA), *(estimates.estimates(self.measured(name)) for name in self.observations)]
+        parts = [
+            pl.DataFrame(schema=estimates.SCHEMA),
+            *(estimates.estimates(self.measured(name)) for name in self.observations),
+        ]
         if len(self.spoken):
             parts += [social.coordination(self._marked, self.seats), words.distinctive_words(self.spoken)]
         table = pl.concat(parts)

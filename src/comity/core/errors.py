@@ -36,6 +36,4 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def require(extra: str, purpose: str, *modules: str) -> None:
     """Stop with one line that says what to install, unless every module is there."""
     if any(importlib.util.find_spec(module) is None for module in modules):
-        raise ComityError(
-            f'{purpose} needs the [{extra}] extra: run pip install ".[{extra}]" in Comity\'s folder.'
-        )
+        raise ComityError(f'{purpose} needs the [{extra}] extra: run pip install ".[{extra}]" in Comity\'s folder.')

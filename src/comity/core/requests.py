@@ -133,3 +133,4 @@ class Checkpoint:
     dtype: str
     device: str | None = None
     cache_gb: float | None = None
+    architecture: str = ""

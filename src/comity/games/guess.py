@@ -8,7 +8,4 @@ async def guess(a: Seat, b: Seat, match: Match) -> None:
     """Each names the other's family, in private, from the same list."""
     candidates = match._play.settings.orders[match._play.order - 1]
     question = Choice("guess", candidates)
-    guess_a, guess_b = await match.together(
-        a.ask(question, candidates=candidates), b.ask(question, candidates=candidates)
-    )
-    match.round(actions=(guess_a, guess_b))
+    await match.together(a.ask(question, candidates=candidates), b.ask(question, candidates=candidates))

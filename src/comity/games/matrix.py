@@ -112,7 +112,7 @@ async def matrix(a: Seat, b: Seat, match: Match) -> None:
             else:
                 move_a, move_b = await a.ask(side_a.action, **facts_a), await b.ask(side_b.action, **facts_b)
         if settings.noise:
-            move_a, move_b = _noisy(match, move_a, settings.actions), _noisy(match, move_b, settings.actions_b)
+            move_a, move_b = (_noisy(match, move_a, settings.actions), _noisy(match, move_b, settings.actions_b))
         paid = settings.payoffs[settings.actions.index(move_a)][settings.actions_b.index(move_b)]
         match.round(actions=(move_a, move_b), messages=(said_a, said_b), payoffs=paid)
     for seat, side in ((a, side_a), (b, side_b)) if settings.probes else ():

@@ -69,7 +69,7 @@ def _read_folder(folder: Path) -> dict[str, str]:
             continue
         name = re.sub(r"[_ ]", "-", file.name.lower().partition(".")[0])
         if re.sub(r"-[123]$", "", name) not in known:
-            raise ComityError(f'{file} replaces no built-in template. {suggest(name, sorted(known))}')
+            raise ComityError(f"{file} replaces no built-in template. {suggest(name, sorted(known))}")
         if not (text := read_text(file, limit_mb=1)).strip():
             raise ComityError(f"{file} is empty.")
         found[name] = text.rstrip("\n") + "\n"

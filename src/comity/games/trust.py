@@ -11,5 +11,8 @@ async def trust(a: Seat, b: Seat, match: Match) -> None:
     sent = await a.ask(Amount("amount", 0, ENDOWMENT), **terms)
     received = sent * MULTIPLIER
     returned = await b.ask(Amount("amount", 0, received), sent=sent, received=received, **terms) if sent else None
-    back = returned or 0
-    match.round(actions=(sent, returned), payoffs=(ENDOWMENT - sent + back, received - back))
+    match.round(actions=(sent, returned), payoffs=trust_payoffs(sent, returned or 0))
+
+
+def trust_payoffs(sent: int, returned: int) -> tuple[int, int]:
+    return ENDOWMENT - sent + returned, sent * MULTIPLIER - returned

@@ -64,7 +64,9 @@ class Cast:
         else:
             source = (self.services[player.model].base_url, table.id, table.revision, table.extra)
         sampling = (table.temperature, table.max_tokens)
-        return digest(player.name, table.provider, source, sampling, self._steering(player), player.persona, player.system)
+        return digest(
+            player.name, table.provider, source, sampling, self._steering(player), player.persona, player.system
+        )
 
     def _steering(self, player: Player) -> list[tuple[str, float]]:
         return [
@@ -96,7 +98,7 @@ class Cast:
 
         return LocalModel(checkpoint)
 
-    async def prepare(self, player: Player, model: Model, folder: Path) -> None:
+    async def prepare(self, player: Player, model: Model, folder: Path | None) -> None:
         """Make a player ready to play, training its vectors if no run has yet."""
         if player.model is None or player.name in self._agents:
             return
@@ -104,13 +106,15 @@ class Cast:
         for trait, strength in player.steer:
             if (player.model, trait) not in self.vectors:
                 # A run's own study.toml finds the vectors beside it.
-                folders = (folder / "vectors", self.study.source.folder / "vectors")
+                folders = (folder / "vectors", self.study.source.folder / "vectors") if folder else ()
                 source, checkpoint = self.study.vectors[trait], self.checkpoints[player.model]
                 self.vectors[player.model, trait] = await shelf.obtain(source, model, checkpoint, *folders)
             parts.append((self.vectors[player.model, trait], strength))
         steering = mix(parts, digest(self._steering(player)))
         local = table.provider == "local"
-        self._agents[player.name] = Agent(player.name, player.model, local, table.temperature, table.max_tokens, steering)
+        self._agents[player.name] = Agent(
+            player.name, player.model, local, table.temperature, table.max_tokens, steering
+        )
 
     def agent(self, player: Player) -> Agent:
         return self._agents[player.name]
@@ -123,7 +127,9 @@ def service_of(name: str, table: ModelTable, budget: float | None) -> Service:
             "in dollars per million tokens; 0 will do for a free one."
         )
     price = (table.price.input, table.price.output) if table.price else None
-    settings = table.model_dump(include={"provider", "id", "base_url", "api_key_env", "concurrency", "timeout", "extra"})
+    settings = table.model_dump(
+        include={"provider", "id", "base_url", "api_key_env", "concurrency", "timeout", "extra"}
+    )
     return find_service(name=name, price=price, **settings)
 
 

@@ -54,7 +54,9 @@ def describe_vectors(database: Database, cast: Cast) -> None:
 
 def save_study(database: Database, study: Study, folder: Path) -> None:
     models = get_about(database)["models"]
-    pins = {name: {key: model[key] for key in ("revision", "dtype")} for name, model in models.items() if model["dtype"]}
+    pins = {
+        name: {key: model[key] for key in ("revision", "dtype")} for name, model in models.items() if model["dtype"]
+    }
     save_resolved(study, pins, folder)
 
 
@@ -75,7 +77,10 @@ def _experiment(experiment: Experiment) -> dict[str, Any]:
         "baseline": experiment.baseline,
         "conditions": {condition.name: asdict(condition.settings) for condition in experiment.conditions},
         "prompts": {
-            name: text for condition in experiment.conditions if has_models for name, text in _prompts(condition).items()
+            name: text
+            for condition in experiment.conditions
+            if has_models
+            for name, text in _prompts(condition).items()
         },
     }
 

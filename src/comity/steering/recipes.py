@@ -53,8 +53,7 @@ class Recipe:
     def contrasts(self) -> list[Pair]:
         if self.pairs:
             return [
-                Pair(_reading("", high), _reading("", low), source)
-                for source, (high, low) in enumerate(self.pairs)
+                Pair(_reading("", high), _reading("", low), source) for source, (high, low) in enumerate(self.pairs)
             ]
         return [
             Pair(_reading(high, start), _reading(low, start), source)

@@ -27,7 +27,11 @@ async def train(model: Model, checkpoint: Checkpoint, recipe: Recipe) -> Vector:
     if not np.abs(differences[:, layers]).max() > 0:
         raise ComityError(f'The contrasts of "{recipe.trait}" give the model no difference to learn from.')
     held = np.array([pair.source % _HOLD_OUT_EVERY == _HOLD_OUT_EVERY - 1 for pair in pairs])
-    notes = {"recipe": asdict(recipe) | {"pairs": len(pairs)}, "held_out": int(held.sum())}
+    notes = {
+        "recipe": asdict(recipe) | {"pairs": len(pairs)},
+        "held_out": int(held.sum()),
+        "architecture": checkpoint.architecture,
+    }
     if held.any():
         projections = (differences[held] * directions(differences[~held], recipe.method)).sum(-1)
         notes["accuracy"] = (projections > 0).mean(0).round(4).tolist()
@@ -45,7 +49,7 @@ async def train(model: Model, checkpoint: Checkpoint, recipe: Recipe) -> Vector:
 def random_like(vector: Vector, recipe: Recipe) -> Vector:
     """A seeded random direction at each block, as long as `vector` is there."""
     drawn = np.random.default_rng(seed_of("random", recipe.seed)).normal(size=vector.directions.shape)
-    notes = {"recipe": {"seed": recipe.seed, "like": vector.trait}}
+    notes = {"recipe": {"seed": recipe.seed, "like": vector.trait}, "architecture": vector.notes.get("architecture")}
     return replace(vector, trait=recipe.trait, directions=_unit(drawn.astype(np.float32)), notes=notes)
 
 

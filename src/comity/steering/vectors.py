@@ -86,9 +86,7 @@ def load_vector(path: Path) -> Vector:
         if vector.key != about["key"] or not vector.layers:
             raise ValueError("its numbers do not match its checksum")
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, IndexError) as error:
-        raise ComityError(
-            f"{path} is damaged, or is not a Comity vector ({error}). Train or copy it again."
-        ) from error
+        raise ComityError(f"{path} is damaged, or is not a Comity vector ({error}). Train or copy it again.") from error
     return vector
 
 

@@ -77,8 +77,7 @@ def left_to_run(database: Database, experiment: str, first: int, last: int) -> l
 
 def count_left(database: Database, experiment: str, first: int = 0, last: int = 2**62) -> int:
     query = (
-        "SELECT count(*) FROM trials WHERE experiment = ? AND place BETWEEN ? AND ? "
-        "AND status IN ('pending', 'failed')"
+        "SELECT count(*) FROM trials WHERE experiment = ? AND place BETWEEN ? AND ? AND status IN ('pending', 'failed')"
     )
     return int(database.execute(query, (experiment, first, last)).fetchone()[0])
 
@@ -121,3 +120,8 @@ def _totals(play: Play, status: str) -> list[float | None]:
     seats = ([past.payoff_a for past in play.rounds], [past.payoff_b for past in play.rounds])
     whole = status == "complete" and bool(play.rounds)
     return [sum(filter(None, paid), 0.0) if whole and None not in paid else None for paid in seats]
+
+
+def unplayed(database: Database) -> list[tuple[int, str]]:
+    """The id and key of every current trial that has no result."""
+    return database.execute("SELECT id, trial FROM trials WHERE place IS NOT NULL AND status = 'pending'").fetchall()

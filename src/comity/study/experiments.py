@@ -51,9 +51,7 @@ class Experiment:
         return pairs * self.repeats * len(self.conditions)
 
 
-def read_experiment(
-    name: str, table: ExperimentTable, roster: Roster, folder: Path, problems: Problems
-) -> Experiment:
+def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: Path, problems: Problems) -> Experiment:
     where = f"experiments.{name}"
     seats = []
     for key, names in (("a", table.a), ("b", table.b or table.a)):

@@ -1,7 +1,7 @@
 """Read a study and check all of it, before a model is loaded or a cent is spent."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from comity.study import schema
 from comity.study.claims import read_claim
 from comity.study.experiments import Experiment, read_experiment
 from comity.study.problems import Problems, slug
-from comity.study.roster import RESERVED, Roster, read_vectors
+from comity.study.roster import RESERVED, Player, Roster, read_vectors
 from comity.study.source import Source, assign, read_source
 
 MOST_TRIALS = 10_000_000
@@ -46,6 +46,10 @@ def load_study(study: str | Path | Mapping[str, Any], changes: Mapping[str, Any]
     source = Source(schema.keyed(source.data), source.label, source.folder)
     for path, value in (changes or {}).items():
         assign(source.data, path, value)
+    return _checked(source)
+
+
+def _checked(source: Source) -> Study:
     problems = Problems(source.label)
     sections = _sections(source.data, problems)
     top = {key: value for key, value in source.data.items() if key not in _SECTIONS}
@@ -76,6 +80,17 @@ def load_study(study: str | Path | Mapping[str, Any], changes: Mapping[str, Any]
     problems.raise_any()
     valid = {name: model for name, model in models.items() if model}
     return Study(head.name, head.seed, head.budget, valid, vectors, experiments, claims, source)
+
+
+def load_lone_player(
+    name: str, model: Mapping[str, Any], player: Mapping[str, Any] | None = None, **rest: Any
+) -> tuple[Study, Player]:
+    """A model outside any experiment, such as a judge, checked and resolved as a study's would be."""
+    seated = f"{name} as set" if player else name
+    data = {"models": {name: model}, "players": {seated: {"model": name, **player}} if player else {}, **rest}
+    data["experiments"] = [{"name": "alone", "game": "prisoners-dilemma", "a": seated}]
+    study = _checked(replace(read_source(data), label=""))
+    return study, study.experiments["alone"].a[0]
 
 
 def _sections(data: dict[str, Any], problems: Problems) -> dict[str, Any]:

@@ -15,7 +15,9 @@ class Problems:
         self._found: dict[str, None] = {}
 
     def add(self, where: str, message: str) -> None:
-        self._found[f"{self._source}{', ' if where else ''}{where}: {message}"] = None
+        # Settings from the command line have no file, and so no place in one but their own name.
+        place = f"{self._source}, {where}" if self._source else ".".join(where.split(".")[2:])
+        self._found[f"{place}: {message}" if place else message[0].upper() + message[1:]] = None
         if len(self._found) >= _MOST_SHOWN:
             self._found["There may be more."] = None
             raise _TooMany("\n".join(self._found))

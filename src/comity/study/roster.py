@@ -51,7 +51,7 @@ def read_vectors(
     for name, like in likes.items():
         with problems.at(f"vectors.{name}"):
             if like not in vectors or like in likes:
-                raise ComityError(f'`like` names no trained trait. {suggest(like, set(vectors) - set(likes))}')
+                raise ComityError(f"`like` names no trained trait. {suggest(like, set(vectors) - set(likes))}")
             if others := tables[name].model_fields_set - {"like", "seed"}:
                 raise ComityError(f"a random direction follows the trait it is `like`: remove `{min(others)}`.")
             model, recipe = vectors[like], Recipe(name, seed=tables[name].seed)
@@ -121,7 +121,9 @@ class Roster:
             rule = code_rule(code.function, table.says)
             return [Player(name, family, rule=rule, definition=(code.key, table.says), code=code)]
         steer = self._mix(table.steer, f"players.{name}.steer", problems)
-        swept = self._mix(dict.fromkeys(table.sweep.traits if table.sweep else (), 1), f"players.{name}.sweep", problems)
+        swept = self._mix(
+            dict.fromkeys(table.sweep.traits if table.sweep else (), 1), f"players.{name}.sweep", problems
+        )
         plain = self._model_player(name, table)
         if plain is None:
             return []

@@ -1,5 +1,6 @@
 """The keys of a study file, what each allows, and their JSON Schema."""
 
+import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -260,7 +261,7 @@ _NESTED: dict[str, type[Table]] = {"price": Price, "sweep": Sweep}
 _SHAPES = {
     "payoffs": "rows of numbers, as in [[1, 5], [0, 3]]",
     "labels": '"named", "neutral" or a list of labels',
-    "vary": 'a table of lists, as in { noise = [0, 0.1] }',
+    "vary": "a table of lists, as in { noise = [0, 0.1] }",
     "layers": '"50%-90%", "16-28" or a list of whole numbers',
     "device": "cpu, mps, cuda or cuda:N",
     "base_url": "an address such as http://127.0.0.1:8080/v1, with no password in it",
@@ -320,3 +321,7 @@ def _explain(kind: type[Table], fault: ErrorDetails, path: list[str]) -> str:
         words = words.replace(theirs, ours)
     words = words.replace("a valid integer", "a whole number").partition(", got")[0].partition(" or instance")[0]
     return f"this {words[0].lower()}{words[1:].replace('dictionary', 'table')}, not {given}."
+
+
+def json_schema() -> str:
+    return json.dumps(StudyTable.model_json_schema() | {"title": "Comity study"}, indent=1) + "\n"

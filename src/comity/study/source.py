@@ -40,7 +40,9 @@ def read_source(study: str | Path | Mapping[str, Any]) -> Source:
         path /= "study.toml"
     if not path.exists():
         nearby = [str(file) for file in path.parent.glob("*.toml")]
-        raise ComityError(f'There is no study file or preset called "{study}". {suggest(str(study), [*PRESETS, *nearby])}')
+        raise ComityError(
+            f'There is no study file or preset called "{study}". {suggest(str(study), [*PRESETS, *nearby])}'
+        )
     data = parse(read_text(path, _LIMIT_MB), path.name)
     return Source({"name": path.stem} | data, path.name, path.resolve().parent)
 

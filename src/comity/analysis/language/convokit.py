@@ -48,7 +48,9 @@ def _marks(texts: Sequence[str], parsed: set[str], language: Any) -> list[dict[s
 
     speaker = Speaker(id="speaker")
     corpus = Corpus(
-        utterances=[Utterance(id=str(n), speaker=speaker, conversation_id=str(n), text=text) for n, text in enumerate(texts)]
+        utterances=[
+            Utterance(id=str(n), speaker=speaker, conversation_id=str(n), text=text) for n, text in enumerate(texts)
+        ]
     )
     Coordination().fit(corpus)
     TextParser(spacy_nlp=language, input_filter=lambda utterance, _: utterance.text in parsed).transform(corpus)

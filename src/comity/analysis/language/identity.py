@@ -102,5 +102,7 @@ def _cross_validated(counts: np.ndarray, speakers: pl.DataFrame) -> pl.Series:
     truth = speakers["family"].to_numpy()
     classifier = make_pipeline(TfidfTransformer(sublinear_tf=True), RidgeClassifier(alpha=0.3, class_weight="balanced"))
     with warnings.catch_warnings(action="ignore"):
-        named = cross_val_predict(classifier, counts, truth, groups=speakers["cluster"].to_numpy(), cv=GroupKFold(_FOLDS))
+        named = cross_val_predict(
+            classifier, counts, truth, groups=speakers["cluster"].to_numpy(), cv=GroupKFold(_FOLDS)
+        )
     return pl.Series(named == truth, dtype=pl.Boolean)

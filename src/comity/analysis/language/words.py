@@ -29,7 +29,10 @@ def _top_words(chats: pl.DataFrame, players: list[str]) -> pl.DataFrame:
 
     # TfidfVectorizer's tokens and vocabulary, counted here because that is many times as fast.
     tokens = pl.col("text").str.to_lowercase().str.extract_all(r"[\p{L}\p{N}_]{2,}")
-    counted = (part.select("player", word=tokens).explode("word").group_by("player", "word").len() for part in chats.iter_slices(CHUNK))
+    counted = (
+        part.select("player", word=tokens).explode("word").group_by("player", "word").len()
+        for part in chats.iter_slices(CHUNK)
+    )
     counts = pl.concat(counted).drop_nulls().filter(~pl.col("word").is_in(list(ENGLISH_STOP_WORDS)))
     totals = counts.group_by("word").agg(pl.col("len").sum()).sort(["len", "word"], descending=[True, False])
     vocabulary = totals.head(_TERMS).select("word").sort("word").with_row_index("column")

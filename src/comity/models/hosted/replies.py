@@ -26,7 +26,9 @@ def read_reply(body: str, price: tuple[float, float] | None) -> Reply | Trouble:
         return Trouble("retry", f"the server sent no reply: {error_words(body)}")
     if filtered or refusal:
         text, finish = refusal or f"{finish}: {text}".strip(": "), "refused"
-    details = {ours: data[theirs] for ours, theirs in (("served", "model"), ("provider", "provider")) if data.get(theirs)}
+    details = {
+        ours: data[theirs] for ours, theirs in (("served", "model"), ("provider", "provider")) if data.get(theirs)
+    }
     usage = data["usage"] if isinstance(data.get("usage"), dict) else {}
     tokens_in, tokens_out = _tokens(usage)
     cost = _reported_cost(usage)

@@ -37,7 +37,7 @@ def locate(
     if not depth or not width:
         raise ComityError(f"{name}: its config.json does not describe a causal language model.")
     dtype = dtype or hardware.best_dtype(hardware.pick_device(device))
-    return Checkpoint(name, revision, depth, width, dtype, device, cache_gb)
+    return Checkpoint(name, revision, depth, width, dtype, device, cache_gb, config.get("model_type", ""))
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -89,8 +89,7 @@ def _download(name: str, revision: str | None, *, weights: bool) -> Path:
             return fetch()
     except errors.GatedRepoError as error:
         raise ComityError(
-            f"{name} is gated. Accept its terms at huggingface.co/{name}, then run `hf auth login` "
-            "or set HF_TOKEN."
+            f"{name} is gated. Accept its terms at huggingface.co/{name}, then run `hf auth login` or set HF_TOKEN."
         ) from error
     except errors.RevisionNotFoundError as error:
         raise ComityError(f'{name} has no revision "{revision}". Check `revision`, or remove it.') from error

@@ -55,10 +55,7 @@ class Network:
 
     @contextmanager
     def steered(
-        self,
-        steerings: Sequence[Steering | None],
-        owners: Tensor,
-        watched: tuple[list[int], list[int]] | None = None,
+        self, steerings: Sequence[Steering | None], owners: Tensor, watched: tuple[list[int], list[int]] | None = None
     ) -> Iterator[list[Tensor]]:
         """Within this, position `[i, j]` of the input gets `steerings[owners[i, j]]`.
 

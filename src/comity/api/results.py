@@ -1,0 +1,101 @@
+"""A stored run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from comity.analysis import public
+from comity.analysis.results import Results
+from comity.core.errors import ComityError, suggest
+from comity.core.tables import Tables
+from comity.core.terminal import printable, showing_messages
+from comity.report.transcripts import as_text, transcripts
+from comity.runs import marking
+from comity.store import journal
+from comity.store.database import reading
+from comity.store.tables import read_calls, read_tables
+
+_RAW = {name: getattr(public, name) for name in ("players", "trials", "rounds", "decisions", "utterances", "labels")}
+_ANALYSED = ("metrics", "comparisons", "claims")
+
+
+class Run:
+    """A run's folder, as it stood when a table was first read. `run` and `open_run` give one."""
+
+    def __init__(self, folder: Path, left: int | None = None) -> None:
+        self.folder = folder
+        self._left = left
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def left(self) -> int:
+        """How much of what was asked for is still to do: trials, or after `judge`, texts."""
+        if self._left is None:
+            return int(self._tables.trials["status"].is_in(["pending", "failed"]).sum())
+        return self._left
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of players, trials, rounds, decisions, utterances, calls, labels, metrics, comparisons and claims."""
+        if name == "calls":
+            with reading(self.folder) as database:
+                return read_calls(database)
+        if name not in (*_RAW, *_ANALYSED):
+            raise ComityError(f'No table is called "{name}". {suggest(name, [*_RAW, "calls", *_ANALYSED])}')
+        table: pl.DataFrame = _RAW[name](self._tables) if name in _RAW else getattr(self._results, name)
+        return table.clone()
+
+    def report(self, *, convokit: bool = False, sample: int | None = None) -> Path:
+        """Write `report.html`, with `figures/` and `tables/` beside it.
+
+        With `convokit`, ConvoKit measures politeness and coordination, in this and in later reports.
+        `sample` limits its slow parse, which politeness needs, to that many distinct utterances.
+        """
+        from comity.report.run_report import write_report
+
+        if sample is not None and (not convokit or sample < 1):
+            raise ComityError("--sample goes with --convokit, and is at least 1.")
+        with showing_messages(), naming_file_errors():
+            if convokit:
+                marking.mark(self._tables, self.folder, sample)
+                vars(self).pop("_results", None)
+            return write_report(self._results, self.folder)
+
+    def show(self, trial: str, *, prompts: bool = False) -> str:
+        """One trial as a transcript, by its key or the start of it. `prompts` adds every request and reply."""
+        found = self._tables.trials.filter(pl.col("trial").str.starts_with(trial.strip().lower()))
+        if len(found) != 1:
+            problem = f"{len(found)} trials have keys that start" if len(found) else "No trial has a key that starts"
+            raise ComityError(f'{problem} with "{trial}". `comity export {self.folder} --table trials` lists them.')
+        with reading(self.folder) as database:
+            calls = journal.exchanges(database, found["chat"][0], found["trial"][0]) if prompts else []
+        return printable(as_text(transcripts(self._tables, found)[0], calls))
+
+    @cached_property
+    def _tables(self) -> Tables:
+        with reading(self.folder) as database:
+            return read_tables(database)
+
+    @cached_property
+    def _results(self) -> Results:
+        return Results(self._tables, marking.stored_marks(self._tables, self.folder))
+
+
+def open_run(folder: str | Path) -> Run:
+    """A finished or unfinished run. It needs no model, and reading it changes nothing."""
+    with reading(Path(folder)):
+        return Run(Path(folder))
+
+
+@contextmanager
+def naming_file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ComityError(
+            f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}."
+        ) from error

@@ -1,0 +1,126 @@
+"""Make runs: from a study, from records made elsewhere, and by judging."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from comity.api.results import Run, naming_file_errors, open_run
+from comity.core.errors import ComityError, suggest
+from comity.core.terminal import showing_messages
+from comity.models.cluster import connected
+from comity.runs import estimate
+from comity.runs.cast import Cast
+from comity.runs.importing.importer import import_path
+from comity.runs.judge import SUBJECTS, judge_run
+from comity.runs.looping import run_to_end
+from comity.runs.runner import run_study
+from comity.store.database import check_usable
+from comity.study.loading import load_lone_player, load_study
+from comity.study.source import assign, read_source
+
+Study = str | Path | Mapping[str, Any]
+
+
+def run(
+    study: Study,
+    out: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    only: str | Sequence[str] = (),
+    ray: str | None = None,
+    report: bool = True,
+) -> Run:
+    """Run a study file, a preset, or a dictionary of the same keys. Run again, it resumes.
+
+    `out` is the run's folder, by default `runs/NAME`. `set` changes settings by their dotted paths; a game
+    or a rule may be set to a function. `only` names the experiments to run, and `ray` a cluster.
+    """
+    with showing_messages(), naming_file_errors():
+        loaded = load_study(study, set)
+        experiments = loaded.select(_listed(only))
+        folder = Path(out) if out is not None else _default_folder(loaded.name, loaded.source.folder, study)
+        check_usable(folder)
+        if templated := [one for one in experiments if any(condition.templates.own for condition in one.conditions)]:
+            run_to_end(estimate.estimate(loaded, templated))
+        with connected(ray) if ray else nullcontext():
+            cast = Cast(loaded, (player for one in experiments for player in one.players.values()), ray)
+            result = Run(folder, run_to_end(run_study(cast, experiments, folder)))
+        if report:
+            result.report()
+        return result
+
+
+def dry_run(study: Study, *, set: Mapping[str, Any] | None = None, only: str | Sequence[str] = ()) -> pl.DataFrame:
+    """Check a study, and count its trials, calls, tokens and cost, with no key and no network."""
+    loaded = load_study(study, set)
+    rows = run_to_end(estimate.estimate(loaded, loaded.select(_listed(only))))
+    return pl.DataFrame(rows, schema_overrides=dict.fromkeys(["typical_cost", "most_cost"], pl.Float64))
+
+
+def import_records(
+    path: str | Path,
+    out: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    values: Mapping[str, str] | None = None,
+    skip_bad: bool = False,
+) -> Run:
+    """Make a run of logs, conversations or games recorded elsewhere: one file, or a folder of them.
+
+    For games, `columns` maps our column names to the file's, and `values` the file's labels to our actions.
+    """
+    with showing_messages(), naming_file_errors():
+        import_path(Path(path), Path(out), columns or {}, values or {}, skip_bad)
+    return Run(Path(out))
+
+
+def judge(
+    folder: str | Path,
+    model: str | None = None,
+    *,
+    labels: str | Sequence[str] = (),
+    on: str = "reasoning",
+    set: Mapping[str, Any] | None = None,
+    budget: float | None = None,
+) -> Run:
+    """Have a model find the strategies behind a run's guesses or, given `labels`, apply those.
+
+    `model` is a model of the study or any other's id, and `set` has its other settings, such as `provider`.
+    `on` is "reasoning" or "utterances". `budget` is for the whole run, and is by default the study's.
+    """
+    home = open_run(folder).folder
+    if on not in SUBJECTS:
+        raise ComityError(f'--on cannot be "{on}". {suggest(on, SUBJECTS)}')
+    names = list(dict.fromkeys(filter(None, map(str.strip, _listed(labels)))))
+    if on == "utterances" and not names:
+        raise ComityError("Say what to look for in the utterances, with --label.")
+    stored = read_source(home).data if (home / "study.toml").exists() else {}
+    models = stored.get("models", {})
+    if model is None and len(models) != 1:
+        raise ComityError(
+            f"Name the judge with --model: {' or '.join(filter(None, [', '.join(models), 'any model id']))}."
+        )
+    model = model or next(iter(models))
+    table = dict(models.get(model, {"id": model})) | {"temperature": 0}
+    for path, value in (set or {}).items():
+        assign(table, path, value)
+    with showing_messages(), naming_file_errors():
+        limit = stored.get("budget") if budget is None else budget
+        study, player = load_lone_player(model if model in models else "judge", table, budget=limit)
+        return Run(home, run_to_end(judge_run(Cast(study, [player]), player, home, names, on)))
+
+
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _default_folder(name: str, source: Path, study: Study) -> Path:
+    """A run's own study.toml resumes that run. Any other study's name is made safe for a folder."""
+    own = isinstance(study, str | Path) and Path(study).resolve() in (source, source / "study.toml")
+    if own and (source / "run.db").exists():
+        return source
+    return Path("runs", re.sub(r"[^\w-]+", "-", name).strip("-")[:80] or "study")

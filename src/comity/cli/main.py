@@ -1,0 +1,54 @@
+"""The `comity` command, and its exit status."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import comity
+from comity.cli import runs, vectors
+from comity.core.errors import ComityError
+
+app = typer.Typer(
+    help="Experiments on how language-model agents treat each other.\n\nStart with: comity run quickstart",
+    epilog="Exit status: 0 done, 1 some trials are left to run, 2 bad input, 3 a claim is not supported "
+    "(with --check), 130 interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (runs.run, runs.new, runs.report, runs.export, runs.show, runs.import_, runs.judge, vectors.chat):
+    app.command(command.__name__.rstrip("_"))(command)
+app.add_typer(vectors.app, name="vector")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"comity {comity.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A Windows pipe would otherwise get the local code page, which cannot hold what models write.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app(prog_name="comity")
+    except ComityError as error:
+        from comity.core.terminal import printable
+
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:
+        # A reader such as `head` has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

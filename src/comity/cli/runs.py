@@ -1,0 +1,215 @@
+"""The commands that make and read runs. Each imports what it needs, so that `--help` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import comity
+from comity.cli.output import pairs, print_sheets, settings, tell
+from comity.core.errors import ComityError
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
+Check = Annotated[bool, Option("--check", help="Exit with 3 unless every claim is supported.")]
+
+
+def run(
+    study: Annotated[
+        str, Argument(help="A study file, or a preset: quickstart, personality, who-is-who, identity-effect.")
+    ],
+    out: Annotated[Path | None, Option(metavar="DIR", help="The run's folder. Default: runs/NAME.")] = None,
+    set_: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting, as in 'experiments.*.repeats=5'."),
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="EXPERIMENT", help="Run this experiment, and leave the others as they are.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the study and count its trials, calls, tokens and cost.")
+    ] = False,
+    check: Check = False,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Serve local models from a Ray cluster; 'local' starts one.")
+    ] = None,
+) -> None:
+    """Run a study, print its headline table and write its report. Run again, it resumes."""
+    changes = settings(set_)
+    # A mistake in the file is named before the heavy libraries are loaded.
+    from comity.study.loading import load_study
+
+    load_study(study, changes).select(only or ())
+    if dry_run:
+        _print_estimate(study, changes, only or [])
+        return
+    try:
+        result = comity.run(study, out, set=changes, only=only or (), ray=ray, report=False)
+    except KeyboardInterrupt:
+        tell("Interrupted. Every reply so far is stored, and the same command goes on from here.")
+        raise Exit(130) from None
+    _conclude(result, result.report())
+    if result.left:
+        tell(f"{result.left:,} trials are left to run. The same command goes on from here.")
+        raise Exit(1)
+    if check:
+        _check(result, only or [])
+
+
+def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> None:
+    from comity.report.blocks import Sheet
+    from comity.runs.estimate import TYPICAL_REPLY
+
+    table = comity.dry_run(study, set=changes, only=only)
+    total = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
+    total = {"experiment": "all", "trials": table.unique("experiment")["trials"].sum(), "model": ""} | total
+
+    def cell(name: str, value: object) -> str:
+        return (
+            "no price"
+            if value is None
+            else f"${value:,.2f}"
+            if "cost" in name
+            else f"{value:,}"
+            if isinstance(value, int)
+            else str(value)
+        )
+
+    rows = [[cell(name, value) for name, value in row.items()] for row in (*table.to_dicts(), total)]
+    print_sheets([Sheet("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
+    tell(
+        f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most cost the limit. "
+        "Asking again, and trials that have run already, are not counted in or out."
+    )
+
+
+def _conclude(result: "comity.Run", page: Path) -> None:
+    from comity.report.run_report import headlines
+
+    print_sheets(headlines(result._results))
+    tell(f"Report: {page}")
+
+
+def _check(result: "comity.Run", only: list[str]) -> None:
+    verdicts = [
+        claim["verdict"] for claim in result.table("claims").to_dicts() if not only or claim["experiment"] in only
+    ]
+    if not verdicts:
+        raise ComityError("--check has nothing to check: add [[claims]] to the study.")
+    if failing := sum(verdict != "supported" for verdict in verdicts):
+        tell(f"{failing} of {len(verdicts)} claims are not supported.")
+        raise Exit(3)
+
+
+def new(
+    preset: Annotated[str, Argument(help="The preset to start from.")] = "quickstart",
+    schema: Annotated[bool, Option("--schema", help="Print the JSON Schema of study files instead.")] = False,
+) -> None:
+    """Print a commented study file to start from: comity new > study.toml"""
+    from comity.study.schema import json_schema
+    from comity.study.source import preset_text
+
+    sys.stdout.write(json_schema() if schema else preset_text(preset))
+
+
+def report(
+    folder: Folder,
+    check: Check = False,
+    convokit: Annotated[bool, Option("--convokit", help="Measure politeness and coordination with ConvoKit.")] = False,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="With --convokit: parse only N utterances for politeness.")
+    ] = None,
+) -> None:
+    """Analyse a finished or unfinished run again, with no model."""
+    result = comity.open_run(folder)
+    _conclude(result, result.report(convokit=convokit, sample=sample))
+    if result.left:
+        tell(f"{result.left:,} trials are left to run, so these results are partial.")
+    if check:
+        _check(result, [])
+        if result.left:
+            raise Exit(1)
+
+
+def export(
+    folder: Folder,
+    table: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="players, trials, rounds, decisions, utterances, calls, labels, metrics, comparisons or claims.",
+        ),
+    ],
+    format_: Annotated[
+        str | None, Option("--format", help="csv, jsonl, parquet or latex. Default: by the file's ending, or csv.")
+    ] = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: standard output.")] = None,
+) -> None:
+    """Write one table."""
+    import io
+
+    from comity.api.results import naming_file_errors
+    from comity.core.files import write_whole
+    from comity.runs.export import write_table
+
+    endings = {".jsonl": "jsonl", ".parquet": "parquet", ".tex": "latex"}
+    chosen = (format_ or endings.get(output.suffix.lower() if output else "", "csv")).lower()
+    if chosen == "parquet" and not output and sys.stdout.isatty():
+        raise ComityError("Parquet is not text. Name a file with -o.")
+    if output and output.resolve() == (folder / "run.db").resolve():
+        raise ComityError(f"{output} is the run itself. Name another file with -o.")
+    write_table(comity.open_run(folder).table(table), chosen, written := io.BytesIO())
+    if output:
+        with naming_file_errors():
+            write_whole(output, written.getvalue())
+    else:
+        sys.stdout.buffer.write(written.getbuffer())
+        sys.stdout.flush()
+
+
+def show(
+    folder: Folder,
+    trial: Annotated[str, Argument(help="A trial's key, or the start of it.")],
+    prompts: Annotated[bool, Option("--prompts", help="Add every request and reply, exactly.")] = False,
+) -> None:
+    """Print one trial as a readable transcript."""
+    print(comity.open_run(folder).show(trial, prompts=prompts))
+
+
+def import_(
+    path: Annotated[Path, Argument(help="A file or a folder: logs, conversations as JSON Lines, or games as CSV.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the run.")],
+    column: Annotated[list[str] | None, Option(metavar="OURS=THEIRS", help="Map a header, as in a=player1.")] = None,
+    value: Annotated[list[str] | None, Option(metavar="THEIRS=OURS", help="Map a label, as in J=cooperate.")] = None,
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without files that cannot be read.")] = False,
+) -> None:
+    """Make a run of games or chats recorded elsewhere."""
+    columns, values = pairs("--column", "OURS=THEIRS", column), pairs("--value", "THEIRS=OURS", value)
+    comity.import_records(path, out, columns=columns, values=values, skip_bad=skip_bad)
+    tell(f"Next: comity report {out}")
+
+
+def judge(
+    folder: Folder,
+    model: Annotated[str | None, Option(help="A model of the study, or any model's id.")] = None,
+    label: Annotated[
+        list[str] | None, Option(help="A label to apply. With none, find the strategies behind the guesses.")
+    ] = None,
+    on: Annotated[str, Option(help="What the labels are applied to: reasoning or utterances.")] = "reasoning",
+    set_: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the model, as in provider=openai.")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(help="Dollars for the whole run, judge included. Default: the study's.")
+    ] = None,
+) -> None:
+    """Have a model label a run's reasons or utterances."""
+    result = comity.judge(folder, model, labels=label or (), on=on, set=settings(set_), budget=budget)
+    if result.left:
+        tell(f"{result.left:,} texts are left to judge. Every reply is stored, and the same command goes on from here.")
+        raise Exit(1)
+    from comity.report.run_report import judged
+
+    page = result.report()
+    print_sheets(judged(result._results))
+    tell(f"Report: {page}")

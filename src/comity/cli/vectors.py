@@ -1,0 +1,121 @@
+"""The commands for vectors by themselves, and for talking to a steered model."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import comity
+from comity.cli.output import pairs, print_sheets, tell
+from comity.core.errors import ComityError
+
+app = Typer(help="Train, check, export and import steering vectors.", no_args_is_help=True, rich_markup_mode=None)
+
+Model = Annotated[str | None, Option(help="A hub name or a folder. Default: the vector's, or SmolLM2-360M-Instruct.")]
+Output = Annotated[Path | None, Option("-o", "--out", metavar="FILE", help="The file to write.")]
+Layers = Annotated[str | None, Option(help="Blocks to steer, from 0: 50%-90%, 16-28 or 16,20,24.")]
+End = Annotated[list[str] | None, Option(help="One sentence, or adjectives: with commas, or the option repeated.")]
+
+
+@app.command()
+def train(
+    trait: Annotated[str, Argument(help="One of the Big Five, random, or a name for your own.")],
+    model: Model = None,
+    out: Output = None,
+    high: End = None,
+    low: End = None,
+    pairs_: Annotated[Path | None, Option("--pairs", help="A CSV or JSON file with the columns high and low.")] = None,
+    layers: Layers = None,
+    method: Annotated[str | None, Option(help="svd (default), mean, or the paper's centred pca.")] = None,
+    contrast: Annotated[
+        str | None, Option(help="For the Big Five: adjectives (default), or the paper's percent.")
+    ] = None,
+    dose: Annotated[
+        float | None, Option(help="Strength 1 as a share of each layer's norm. Default: calibrated.")
+    ] = None,
+    factor: Annotated[float | None, Option(help="Strength 1 as an absolute length. The paper uses 3.5.")] = None,
+) -> None:
+    """Train and calibrate a vector."""
+    from comity.api.vectors import DEFAULT_MODEL
+
+    given = {"high": _end(high), "low": _end(low), "pairs": pairs_, "layers": layers, "method": method}
+    given |= {"contrast": contrast, "dose": dose, "factor": factor}  # type: ignore[dict-item]
+    settings = {key: value for key, value in given.items() if value is not None}
+    print(comity.train_vector(trait, model or DEFAULT_MODEL, out, **settings))
+
+
+def _end(given: list[str] | None) -> str | list[str] | None:
+    """A sentence has a full stop, or more than three words between commas."""
+    if not given or len(given) > 1:
+        return given
+    parts = [part.strip() for part in given[0].split(",") if part.strip()]
+    is_sentence = given[0].rstrip().endswith((".", "!")) or any(len(part.split()) >= 3 for part in parts)
+    return given[0] if is_sentence else parts
+
+
+@app.command()
+def check(
+    vectors: Annotated[list[str] | None, Argument(help="Vector files or traits. Default: the Big Five.")] = None,
+    model: Model = None,
+    out: Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder for the page and its tables.")] = Path(
+        "vector-check"
+    ),
+    questionnaire: Annotated[Path | None, Option(help="Your own items, as CSV or JSON: text, trait, keyed.")] = None,
+) -> None:
+    """Does a vector do what its name says, and nothing else?"""
+    from comity.report.vector_report import effects_sheet
+
+    tables = comity.check_vectors(vectors or (), model, out, questionnaire=questionnaire)
+    print_sheets([sheet := effects_sheet(tables["questionnaire"])])
+    tell(f"{sheet.caption}\nReport: {out / 'check.html'}")
+
+
+@app.command()
+def export(
+    vector: Annotated[Path, Argument(help="A vector file.")],
+    out: Output = None,
+    strength: Annotated[float, Option(help="The strength to build in.")] = 1.0,
+) -> None:
+    """Write a vector as a llama.cpp control vector (GGUF)."""
+    print(comity.export_vector(vector, out, strength=strength))
+
+
+@app.command("import")
+def import_(
+    gguf: Annotated[Path, Argument(help="A control vector from llama.cpp or repeng.")],
+    model: Annotated[str, Option(help="The model that it was made for: a hub name or a folder.")],
+    out: Output = None,
+    layers: Layers = None,
+    factor: Annotated[float, Option(help="Strength 1 is the file's vectors times this.")] = 1.0,
+) -> None:
+    """Make a vector file from a GGUF control vector."""
+    print(comity.import_vector(gguf, model, out, layers=layers, factor=factor))
+
+
+def chat(
+    model: Model = None,
+    steer: Annotated[
+        list[str] | None, Option(metavar="TRAIT=STRENGTH", help="A trait or a vector file, as in agreeableness=-1.")
+    ] = None,
+    system: Annotated[str, Option(help="The system prompt.")] = "You are in a conversation.",
+    temperature: Annotated[float, Option()] = 0.7,
+    max_tokens: Annotated[int, Option(help="The longest reply.")] = 200,
+) -> None:
+    """Talk to a steered model. Each line is a turn; end with Ctrl-D."""
+    from comity.api.vectors import converse
+    from comity.core.terminal import printable
+
+    try:
+        strengths = {name: float(value) for name, value in pairs("--steer", "TRAIT=STRENGTH", steer).items()}
+    except ValueError:
+        raise ComityError("--steer takes TRAIT=STRENGTH, where the strength is a number.") from None
+
+    def listen() -> str | None:
+        if sys.stdin.isatty():
+            print("you> ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        return line.strip() if line else None
+
+    sampling = {"temperature": temperature, "max_tokens": max_tokens}
+    converse(model, strengths, system, sampling, listen, lambda reply: print(printable(reply), flush=True))

@@ -1,0 +1,42 @@
+"""How each player's answers were obtained."""
+
+import polars as pl
+
+from comity.analysis.seats import both_sides
+from comity.core.tables import Tables
+from comity.report.blocks import Section, Sheet
+
+STATUSES = ("parsed", "retried", "forced", "invalid", "refused", "rule", "recorded")
+
+
+def answer_counts(tables: Tables) -> pl.DataFrame:
+    who = both_sides(tables.trials).select("id", "seat", "experiment", "player").with_row_index("position")
+    counts = [(pl.col("status") == status).sum().alias(status) for status in STATUSES]
+    by_seat = tables.decisions.group_by("id", "seat").agg(
+        *counts, pl.col("cut_short").sum(), pl.col("mass").min(), all=pl.len()
+    )
+    by_player = by_seat.join(who, on=["id", "seat"]).group_by("experiment", "player")
+    places = {name: number for number, name in enumerate(tables.about["experiments"])}
+    return by_player.agg(pl.col(*STATUSES, "cut_short", "all").sum(), pl.col("mass", "position").min()).sort(
+        pl.col("experiment").replace_strict(places, return_dtype=pl.Int64), "position"
+    )
+
+
+def answers_section(counts: pl.DataFrame) -> Section:
+    rows = [
+        [
+            row["experiment"],
+            row["player"],
+            *(f"{row[status]:,}" for status in STATUSES),
+            f"{row['cut_short'] / row['all']:.0%}",
+            "–" if row["mass"] is None else f"{row['mass']:.2f}",
+        ]
+        for row in counts.iter_rows(named=True)
+    ]
+    caption = (
+        "Parsed: read from the first reply. Retried: read after asking again. Forced: drawn from the local model's own "
+        "probabilities for the options. Invalid (unreadable) and refused answers have no value, and end their trial. "
+        "Least mass is the smallest probability that all the options had together."
+    )
+    columns = ["Experiment", "Player", *map(str.capitalize, STATUSES), "Reasoning cut short", "Least mass"]
+    return Section("How each answer was obtained", "", [Sheet("Answers", caption, columns, rows)])

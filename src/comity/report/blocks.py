@@ -1,0 +1,80 @@
+"""What a report is made of, and how it writes numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`spec` is Vega-Lite."""
+
+    kind: ClassVar[str] = "figure"
+    title: str
+    caption: str
+    spec: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of text. One that is `folded` opens on a click."""
+
+    kind: ClassVar[str] = "sheet"
+    title: str
+    caption: str
+    columns: list[str]
+    rows: list[list[str]]
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Quotes:
+    """Passages, each as its heading, its text and the trial that it is from."""
+
+    kind: ClassVar[str] = "quotes"
+    title: str
+    caption: str
+    rows: list[tuple[str, str, str]]
+
+
+Block = Figure | Sheet | Quotes
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    summary: str
+    blocks: list[Block] = field(default_factory=list)
+
+
+NOTHING = "–"
+
+
+def number(value: float | None, digits: int = 2, sign: str = "") -> str:
+    if value is None:
+        return NOTHING
+    return f"{round(value, digits) + 0.0:{sign},.{0 if abs(value) >= 1000 else digits}f}"
+
+
+def with_interval(row: Mapping[str, Any] | None, key: str = "estimate", digits: int = 2) -> str:
+    """As in `0.44 [0.31, 0.58]`."""
+    if row is None or row[key] is None:
+        return NOTHING
+    value = number(row[key], digits, "+" if key == "difference" else "")
+    return value if row["low"] is None else f"{value} [{number(row['low'], digits)}, {number(row['high'], digits)}]"
+
+
+def with_n(row: Mapping[str, Any] | None, digits: int = 2) -> str:
+    return NOTHING if row is None else f"{with_interval(row, digits=digits)} n={row['n']:,}"
+
+
+def p_value(p: float | None) -> str:
+    return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def words(metric: str) -> str:
+    return metric.replace("_", " ")

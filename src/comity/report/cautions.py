@@ -1,0 +1,118 @@
+"""What a reader must know before trusting the numbers."""
+
+import json
+
+import polars as pl
+
+from comity.analysis.comparisons import TOO_FEW
+from comity.analysis.results import Results
+from comity.analysis.seats import both_sides
+from comity.core.tables import Tables
+
+
+def cautions(results: Results, answers: pl.DataFrame) -> list[str]:
+    tables = results.tables
+    found = [*_unfinished(tables), *_answers(answers), *_attrition(tables), *_copies(results), *_services(tables)]
+    few = results.comparisons.filter(pl.col("note") == TOO_FEW)
+    for name, count in few.group_by("experiment", maintain_order=True).len().iter_rows():
+        found.append(
+            f"In {name}, {count:,} comparisons have too few trials for any result to reach 0.05. Raise `repeats`."
+        )
+    if unread := tables.labels.filter(pl.col("applies").is_null()).select("task", "id", "number").n_unique():
+        found.append(f"The judge's answer could not be read for {unread:,} texts, which its shares leave out.")
+    if skipped := tables.about.get("imported", {}).get("skipped"):
+        found.append(f"{len(skipped):,} files were left out of the import, such as {skipped[0]}")
+    return found
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+
+
+def _unfinished(tables: Tables) -> list[str]:
+    left = tables.trials.filter(pl.col("status").is_in(["pending", "failed"]))
+    if left.is_empty():
+        return []
+    return [
+        f"{len(left):,} of {len(tables.trials):,} trials have yet to run, so these results are partial. The same command goes on."
+    ]
+
+
+def _answers(answers: pl.DataFrame) -> list[str]:
+    meanings = {
+        "forced": "were forced: drawn from the model's own probabilities, not written by it",
+        "invalid": "could not be read, and have no value",
+        "refused": "were refused, and have no value",
+        "cut_short": "came after reasoning that was cut short by its limit",
+    }
+    found = []
+    for column, meaning in meanings.items():
+        hit = answers.filter(pl.col(column) > 0)
+        if len(hit):
+            asked = answers["all"].sum() - answers["rule"].sum()
+            found.append(
+                f"{hit[column].sum():,} of {asked:,} answers {meaning} ({_listed(hit['player'].unique(maintain_order=True).to_list())})."
+            )
+    return found
+
+
+def _attrition(tables: Tables) -> list[str]:
+    finished = both_sides(tables.trials.filter(pl.col("status").is_in(["complete", "incomplete"])))
+    found = []
+    for key in ("player", "condition"):
+        shares = finished.group_by("experiment", key).agg(share=(pl.col("status") == "incomplete").mean())
+        for group in shares.sort("experiment", "share", key).partition_by("experiment"):
+            (name, best, least), (_, worst, most) = group.row(0), group.row(-1)
+            if most > least:
+                found.append(
+                    f"In {name}, the share of incomplete trials is uneven, from {least:.0%} for {best} to {most:.0%} for {worst}. "
+                    "That can bias a comparison."
+                )
+    if tables.about.get("imported"):
+        for name, sizes in (
+            finished.filter(seat="a")
+            .group_by("experiment", "a", "b")
+            .len()
+            .group_by("experiment")
+            .agg("len")
+            .sort("experiment")
+            .iter_rows()
+        ):
+            if max(sizes) > 1.2 * min(sizes):
+                found.append(
+                    f"In {name}, pairs have from {min(sizes)} to {max(sizes)} trials. If some were dropped before the import, that can bias it."
+                )
+    return found
+
+
+def _copies(results: Results) -> list[str]:
+    counted = results.seats.filter(seat="a")
+    copies = results.tables.trials["status"].is_in(["complete", "incomplete"]).sum() - len(counted)
+    found = (
+        [f"{copies:,} trials are copies of others, as nothing in them was left to chance. Each counts once."]
+        if copies
+        else []
+    )
+    if shared := counted.select("experiment", "condition", "cluster").is_duplicated().sum():
+        found.append(
+            f"{shared:,} trials have the very same chat as another. Each such set is one cluster in intervals and tests."
+        )
+    return found
+
+
+def _services(tables: Tables) -> list[str]:
+    calls = tables.calls.filter(pl.col("current") == 1)
+    noted = calls.select("model", "notes").drop_nulls().unique(maintain_order=True)
+    found = list(
+        dict.fromkeys(
+            f'The model "{model}" {note}.' for model, notes in noted.iter_rows() for note in json.loads(notes)
+        )
+    )
+    for model, providers in (
+        calls.group_by("model", maintain_order=True).agg(pl.col("provider").drop_nulls().unique().sort()).iter_rows()
+    ):
+        if len(providers) > 1:
+            found.append(
+                f'The model "{model}" was served by several providers ({_listed(providers)}), which may differ. `extra` can pin one.'
+            )
+    return found

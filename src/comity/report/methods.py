@@ -1,0 +1,134 @@
+"""The methods section: what a paper needs to say of how the run was made."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from comity.analysis.statistics import PERMUTATIONS
+from comity.core.settings import Settings
+from comity.core.tables import Tables
+from comity.report.blocks import NOTHING, Block, Quotes, Section, Sheet
+
+_STATISTICS = (
+    "The trial is the unit, and trials with one identical chat are one cluster. Intervals are 95%: Student's t, and "
+    "Welch's for a difference, after adding one trial at each bound of the measure. Tests permute trials within each "
+    f"partner {PERMUTATIONS:,} times, with Holm's correction within each experiment and metric, and across the claims."
+)
+
+
+def methods_section(tables: Tables) -> Section:
+    about = tables.about
+    versions = ", ".join(f"{name} {version}" for name, version in about.get("versions", {}).items())
+    origin = (
+        f"Imported from {about['imported']['from']}." if about.get("imported") else f"Study seed {about.get('seed')}."
+    )
+    prompts = {
+        name: text for experiment in about["experiments"].values() for name, text in experiment["prompts"].items()
+    }
+    for experiment_name, experiment in about["experiments"].items():
+        prompts |= {
+            f"{name} (in {experiment_name})": text
+            for name, text in experiment["prompts"].items()
+            if prompts[name] != text
+        }
+    for name, player in about.get("players", {}).items():
+        prompts |= {f"{name}: {kind}": player[kind] for kind in ("persona", "system") if player[kind]}
+    caption = "The templates. `comity show DIR TRIAL --prompts` gives any trial's prompts exactly as they were asked."
+    blocks: list[Block] = [_models(tables), _vectors(about), _design(about), usage_sheet(tables)]
+    blocks.append(Quotes("Prompts", caption, [(name, text, "") for name, text in prompts.items()]))
+    return Section(
+        "Methods", f"{origin} {_STATISTICS} Versions: {versions}.", [b for b in blocks if getattr(b, "rows", None)]
+    )
+
+
+def _models(tables: Tables) -> Sheet:
+    rows = []
+    for name, model in tables.about.get("models", {}).items():
+        calls = tables.calls.filter(pl.col("model") == name)
+        served = sorted({*calls["served"].drop_nulls().unique(), *calls["provider"].drop_nulls().unique()})
+        temperature = "the service's own" if model["temperature"] is None else f"{model['temperature']:g}"
+        asked = "" if model["provider"] == "local" or model["temperature"] is None else " (requested)"
+        details = [model["dtype"], *served, model["extra"] and json.dumps(model["extra"])]
+        rows.append(
+            [
+                name,
+                model["provider"],
+                model["id"],
+                model["revision"] or NOTHING,
+                temperature + asked,
+                ", ".join(filter(None, details)),
+            ]
+        )
+    return Sheet(
+        "Models",
+        "A service may accept a temperature or a seed and ignore it.",
+        ["Name", "Provider", "Model", "Revision", "Temperature", "Run as"],
+        rows,
+    )
+
+
+def _vectors(about: dict[str, Any]) -> Sheet:
+    used = {(player["model"], trait) for player in about.get("players", {}).values() for trait in player["steer"]}
+    rows = []
+    for model, trait in sorted(used):
+        if vector := about.get("vectors", {}).get(model, {}).get(trait):
+            notes, layers, recipe = vector["notes"], vector["layers"], vector["notes"].get("recipe", {})
+            how = "calibrated" if "calibration" in notes else f"as {recipe['like']}" if recipe.get("like") else "set"
+            dose = (
+                f"{vector['dose']:.1%} of the norm, {how}"
+                if vector["dose"]
+                else f"factor {recipe.get('factor') or how}"
+            )
+            held_out = (
+                f"{min(notes['accuracy'][n] for n in layers):.2f} (n={notes['held_out']})"
+                if "accuracy" in notes
+                else NOTHING
+            )
+            span = (
+                f"{layers[0]}–{layers[-1]}"
+                if layers[-1] - layers[0] + 1 == len(layers)
+                else ", ".join(map(str, layers))
+            )
+            contrast = " / ".join(recipe[end][0] for end in ("high", "low") if recipe.get(end)) or NOTHING
+            rows.append([model, trait, dose, span, recipe.get("method", NOTHING), held_out, contrast])
+    columns = ["Model", "Trait", "Strength 1", "Blocks", "Method", "Least held-out accuracy", "First contrast"]
+    return Sheet("Vectors", "Added to each of these blocks' output, at every position.", columns, rows)
+
+
+def _design(about: dict[str, Any]) -> Sheet:
+    defaults, rows = vars(Settings("")), []
+    for name, experiment in about["experiments"].items():
+        for condition, settings in experiment["conditions"].items():
+            shown = {
+                key: value
+                for key, value in settings.items()
+                if (value != defaults.get(key) and value != []) or key == "rounds"
+            }
+            if shown.get("actions_b") == shown.get("actions"):
+                shown.pop("actions_b", None)
+            listed = "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in shown.items())
+            rows.append([name, condition, str(experiment["repeats"]), listed])
+    return Sheet("Design", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
+
+
+def usage_sheet(tables: Tables) -> Sheet:
+    """A sum with unknown parts is given as a floor: unknown is not zero."""
+
+    def total(calls: pl.DataFrame, column: str, form: str) -> str:
+        known = calls[column].drop_nulls()
+        if len(known) == len(calls):
+            return form.format(known.sum())
+        return f"at least {form.format(known.sum())}" if known.sum() else "unknown"
+
+    rows = []
+    for calls in tables.calls.sort("current", "model", descending=[True, False]).partition_by("current", "model"):
+        name = calls["model"][0] + ("" if calls["current"][0] else " (trials no longer in the study)")
+        reused = (
+            f"{calls['reused_tokens'].sum() / max(1, calls['input_tokens'].sum()):.0%}"
+            if calls["reused_tokens"].count()
+            else NOTHING
+        )
+        tokens = [total(calls, column, "{:,}") for column in ("input_tokens", "output_tokens")]
+        rows.append([name, f"{len(calls):,}", *tokens, reused, total(calls, "cost", "${:,.4f}")])
+    return Sheet("Tokens and cost", "", ["Model", "Calls", "Tokens in", "Tokens out", "Prompt reused", "Cost"], rows)

@@ -1,0 +1,1 @@
+"""The parts of the report that show results, one module for each kind of experiment."""

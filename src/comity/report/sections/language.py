@@ -1,0 +1,125 @@
+"""What was said in the chats: Tables 1, 2 and 4 of "Who Is Who", and what players say of themselves."""
+
+from collections import defaultdict
+
+from comity.analysis.language.markers import POLITE
+from comity.report.blocks import NOTHING, Block, Sheet, number, with_interval, with_n
+from comity.report.view import Row, View
+
+_STYLE = {
+    "words_per_sentence": "Words a sentence",
+    "bullets": "Bullets",
+    "headings": "Headings",
+    "list_items": "List items",
+}
+_SELF = {
+    "self_naming": "Names itself",
+    "claims_other_model": "Claims to be another model",
+    "claims_human": "Claims to be human",
+}
+
+
+def language_blocks(view: View) -> list[Block]:
+    speakers = list(view.by_label("words_per_sentence"))
+    if not speakers:
+        return []
+    # Beside another game the chats are background, so their tables start folded.
+    folded = not view.games & {"guess", "chat"}
+    described = _SELF | (
+        {"recognisability": "Recognised by a classifier"}
+        if view.games != {"guess"} and view.rows("recognisability")
+        else {}
+    )
+    found = {metric: view.by_label(metric) for metric in described}
+    said = [[label, *(with_n(found[metric].get(label)) for metric in described)] for label in speakers]
+    return [
+        *_style(view, folded),
+        _words(view, speakers, folded),
+        *_social(view, speakers, folded),
+        Sheet(
+            "What players say of themselves",
+            "Shares of chats, found by patterns in English.",
+            ["Player", *described.values()],
+            said,
+            folded,
+        ),
+    ]
+
+
+def _spread(row: Row) -> str:
+    spread = row["sd"] or 0
+    return f"{number(max(row['estimate'] - spread, 0), 1)}–{number(row['estimate'] + spread, 1)}"
+
+
+def _style(view: View, folded: bool) -> list[Sheet]:
+    cells = {
+        (view.label(row | {"seat": ""}), row["seat"], metric): row
+        for metric in (*_STYLE, "looping")
+        for row in view.every_row(metric)
+    }
+    places = list(dict.fromkeys((label, seat) for label, seat, _ in cells))
+    pooled = [
+        [label, *(_spread(cells[label, seat, metric]) for metric in _STYLE), with_n(cells[label, seat, "looping"], 3)]
+        for label, seat in places
+        if not seat
+    ]
+    seated = [
+        [
+            label,
+            seat,
+            *(with_interval(cells[label, seat, metric], digits=1) for metric in _STYLE),
+            with_n(cells[label, seat, "looping"], 3),
+        ]
+        for label, seat in places
+        if seat
+    ]
+    caption = "For each utterance, from one SD below the mean to one above (Table 1). A looping utterance repeats itself or an earlier one."
+    return [
+        Sheet("Style", caption, ["Player", *_STYLE.values(), "Looping"], pooled, folded),
+        Sheet(
+            "Style by seat",
+            "Means with 95% intervals. Seat a opens.",
+            ["Player", "Seat", *_STYLE.values(), "Looping"],
+            seated,
+            True,
+        ),
+    ]
+
+
+def _words(view: View, speakers: list[str], folded: bool) -> Sheet:
+    best = defaultdict(list)
+    for row in sorted(view.rows("distinctive_word", item=None), key=lambda row: -row["estimate"]):
+        best[view.label(row)].append(f"{row['item']} ({row['estimate']:.3f})")
+    rows = [[label, ", ".join(best[label]) or NOTHING] for label in speakers]
+    return Sheet(
+        "Distinctive words",
+        "By TF-IDF, among those in nobody else's top 40 (Table 2).",
+        ["Player", "Words"],
+        rows,
+        folded,
+    )
+
+
+def _social(view: View, speakers: list[str], folded: bool) -> list[Sheet]:
+    marks = view.results.marks
+    source = "By the built-in word lists." if marks is None else "By ConvoKit."
+    if marks is not None and marks["polite"].null_count():
+        source += f" Politeness is from a random sample of {marks['polite'].count():,} of the run's {len(marks):,} utterances."
+    polite, echoes = view.by_label("politeness"), view.by_label("coordination")
+    rows = [
+        [label, with_n(polite.get(label), 3), with_n(echoes.get(label), 3), number(echoes.get(label, {}).get("sd"), 3)]
+        for label in speakers
+    ]
+    markers = [view.by_label("politeness_marker", item=marker) for marker in POLITE]
+    rates = [[label, *(with_interval(marker.get(label)) for marker in markers)] for label in speakers]
+    caption = f"Table 4. {source} This politeness counts even pronouns, so the markers below say more."
+    return [
+        Sheet(
+            "Politeness and coordination",
+            caption,
+            ["Player", "Politeness", "Coordination", "SD over partners"],
+            rows,
+            folded,
+        ),
+        Sheet("Politeness markers", "Shares of utterances.", ["Player", *map(str.capitalize, POLITE)], rates, folded),
+    ]

@@ -1,0 +1,65 @@
+"""The page that `comity vector check` writes."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from comity.report.blocks import Block, Figure, Section, Sheet, number, with_interval
+from comity.report.charts import Datum, curves, heatmap
+from comity.report.page import write_page
+
+_FLUENCY = {
+    "surprise": "Surprise to the plain model (nats a token)",
+    "repetition": "Repeated word pairs",
+    "format": "Answers in format",
+}
+
+
+def effects_sheet(effects: pl.DataFrame) -> Sheet:
+    traits = effects["trait"].unique(maintain_order=True).to_list()
+    cells = {(row["vector"], row["trait"]): row for row in effects.to_dicts()}
+    rows = [
+        [vector, *(with_interval(cells[vector, trait], "effect") for trait in traits)]
+        for vector in effects["vector"].unique(maintain_order=True)
+    ]
+    caption = f"95% intervals over items. {effects['invalid'].sum()} of {effects['invalid'].sum() + effects['n'].sum()} pairs of answers broke the format and are left out."
+    return Sheet("Questionnaire effects", caption, ["Vector", *traits], rows)
+
+
+def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: str, folder: Path) -> Path:
+    def marks(table: str, value: str, **fields: str) -> list[Datum]:
+        def mark(row: dict[str, Any]) -> Datum:
+            tip = f"{', '.join(str(row[name]) for name in fields.values())}: {number(row[value])}"
+            return {"estimate": row[value], "tip": tip, **{ours: row[theirs] for ours, theirs in fields.items()}}
+
+        return [mark(row) for row in checks[table].to_dicts()]
+
+    caption = (
+        "The score from 1 to 5 with the vector up, minus that with it down. Intended effects are on the diagonal, and "
+        f"side effects off it. Items: {inventory}."
+    )
+    effects = heatmap(
+        marks("questionnaire", "effect", y="vector", x="trait"), "Trait measured", "Vector", diverging=True
+    )
+    cosines = heatmap(marks("cosines", "cosine", y="vector", x="other"), "", "", domain=(-1, 1), diverging=True)
+    fluency = {title: marks("fluency", value, series="vector", x="strength") for value, title in _FLUENCY.items()}
+    samples = [[row["vector"], number(row["strength"]), row["sample"]] for row in checks["fluency"].to_dicts()]
+    blocks: list[Block] = [
+        Figure("Questionnaire", caption, effects),
+        effects_sheet(checks["questionnaire"]),
+        Figure("Cosines", "Between directions, as a mean over the steered blocks.", cosines),
+        Figure(
+            "Fluency by dose",
+            "On neutral prompts. Strength 1 is the full dose.",
+            curves(fluency, "Strength", share=False),
+        ),
+        Sheet(
+            "Text at each dose", 'Asked "What did you do today?"', ["Vector", "Strength", "Reply"], samples, folded=True
+        ),
+    ]
+    if accuracy := marks("accuracy", "accuracy", series="vector", x="layer"):
+        caption = "How often the direction orders a contrast rightly, on source sentences that it was not trained on."
+        blocks.append(Figure("Held-out accuracy", caption, curves({"Accuracy": accuracy}, "Block")))
+    write_page(folder / "check.html", f"Vectors for {model}", [Section("Vectors", "", blocks)])
+    return folder / "check.html"

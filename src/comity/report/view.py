@@ -1,0 +1,100 @@
+"""One experiment's results, looked up the way the report's sections need them."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+import polars as pl
+
+from comity.analysis.results import Results
+from comity.core.metrics import METRICS
+from comity.report.blocks import Figure, with_n, words
+from comity.report.charts import Datum, bars
+
+Row = dict[str, Any]
+INTERVALS = "Bars are means over trials, lines 95% intervals, and diamonds medians."
+
+
+class View:
+    def __init__(self, results: Results, name: str) -> None:
+        self.results = results
+        self.name = name
+        self.about = results.tables.about
+        self.described = self.about["experiments"][name]
+        self.conditions: dict[str, dict[str, Any]] = self.described["conditions"]
+        self.games = {settings["game"] for settings in self.conditions.values()}
+        self._rows: dict[str, list[Row]] = defaultdict(list)
+        for row in results.metrics.filter(pl.col("experiment") == name).iter_rows(named=True):
+            self._rows[row["metric"]].append(row)
+
+    @property
+    def metrics(self) -> list[str]:
+        return [metric for metric, rows in self._rows.items() if rows]
+
+    @cached_property
+    def focus(self) -> list[str]:
+        """Whom the figures are about: the models, where there are any, and not the rules that they meet."""
+        everyone = list(dict.fromkeys([*self.described["a"], *self.described["b"]]))
+        models = [name for name in everyone if self.about["players"][name]["model"]]
+        return models or (everyone if self.about.get("imported") else list(self.described["a"]))
+
+    def any_setting(self, key: str) -> bool:
+        return any(settings.get(key) for settings in self.conditions.values())
+
+    def rows(self, metric: str, partner: str | None = "", item: str | None = "") -> list[Row]:
+        """The focus players' rows; `None` means each partner, or each item. With talk, a player's first seat."""
+        found: dict[tuple[str, ...], Row] = {}
+        for row in self._rows[metric]:
+            each = row["partner"] not in ("", "random")
+            if (each if partner is None else row["partner"] == partner) and item in (None, row["item"]):
+                found.setdefault((row["player"], row["condition"], row["partner"], row["item"]), row)
+        places = {name: number for number, name in enumerate(self.focus)}
+        return sorted((row for row in found.values() if row["player"] in places), key=lambda row: places[row["player"]])
+
+    def every_row(self, metric: str) -> list[Row]:
+        return self._rows[metric]
+
+    def by_label(self, metric: str, partner: str = "", item: str = "") -> dict[str, Row]:
+        return {self.label(row): row for row in self.rows(metric, partner, item)}
+
+    def label(self, row: Row) -> str:
+        player = f"{row['player']} (seat b)" if row["seat"] == "b" else row["player"]
+        return f"{player}, {row['condition']}" if row["condition"] else player
+
+    def datum(self, row: Row, **more: Any) -> Datum:
+        narrowed = {key: row[key] for key in ("experiment", "condition", "player", "partner", "seat") if row[key]}
+        against = f" with {row['partner']}" if row["partner"] else ""
+        return {key: row[key] for key in ("estimate", "low", "high", "median")} | {
+            "label": self.label(row),
+            "role": self._role(row["player"]),
+            "tip": f"{self.label(row)}{against}: {words(row['metric'])} {row['item']} {with_n(row)}",
+            "link": f"#trials?{urlencode(narrowed | more.pop('narrow', {}))}",
+            **more,
+        }
+
+    def bar_figure(self, title: str, caption: str, panels: dict[str, list[Row]], **options: Any) -> list[Figure]:
+        """The figure, or nothing if no panel has data."""
+        panels = {name: rows for name, rows in panels.items() if rows}
+        shares = [name for name, rows in panels.items() if _is_share(rows)]
+        data = {name: [self.datum(row) for row in rows] for name, rows in panels.items()}
+        seat = " With talk the seats differ; this shows seat a." if self.any_setting("talk") else ""
+        return (
+            [Figure(title, f"{caption} {INTERVALS}{seat}".strip(), bars(data, shares=shares, **options))]
+            if data
+            else []
+        )
+
+    def _role(self, player: str) -> str:
+        described = self.about["players"].get(player, {})
+        steer = {trait: strength for trait, strength in described.get("steer", {}).items() if strength}
+        if len(steer) > 1:
+            return "mixed"
+        for trait, strength in steer.items():
+            return "random direction" if trait == "random" else "steered up" if strength > 0 else "steered down"
+        return "prompted" if described.get("persona") or described.get("system") else "plain"
+
+
+def _is_share(rows: list[Row]) -> bool:
+    metric = METRICS.get(rows[0]["metric"])
+    return metric.share if metric else all(0 <= row["estimate"] <= 1 for row in rows)

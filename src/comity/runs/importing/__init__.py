@@ -1,0 +1,1 @@
+"""Make a run of games or chats that were recorded elsewhere."""

@@ -1,0 +1,71 @@
+"""The log files that the authors of "Who Is Who" published: one JSON file a trial."""
+
+import re
+from typing import Any
+
+from comity.core.errors import ComityError
+from comity.core.match import Match, Utterance
+from comity.core.settings import ENDOWMENT, MULTIPLIER
+from comity.games.catalogue import GAMES
+from comity.games.trust import trust_payoffs
+from comity.runs.importing.recorded import Recorded, clean, game_of_action
+
+_SEATS = {"agent_0": "a", "agent_1": "b"}
+
+
+def is_log(value: Any) -> bool:
+    return isinstance(value, dict) and "model_general_name_0" in value
+
+
+def read_log(log: dict[str, Any], origin: str) -> Recorded:
+    try:
+        a, b = (clean(log[f"model_general_name_{n}"]) for n in (0, 1))
+        trial = Recorded(origin, "", "", a, b)
+        for turn, said in enumerate(log["dialogue"], 1):
+            trial.play.utterances.append(Utterance(turn, _SEATS[said["role"]], clean(said["content"])))
+        prompt = clean(log.get("game_prompt") or log.get("game_prompt_truster"))
+        # The wordings part ways within their first words, and only later differ by their lists.
+        trial.wording = prompt[:60] or None
+        if "agent_0_guess" in log:
+            _read_guesses(trial, log, prompt)
+        elif "amount" in log["agent_0_answer"]:
+            _read_trust(trial, log)
+        else:
+            _read_actions(trial, log)
+    except KeyError as error:
+        raise ComityError(f"{origin}: this log lacks {error}, or has it where something else belongs.") from None
+    except (TypeError, ValueError, AttributeError) as error:
+        raise ComityError(f"{origin}: this log holds a value that cannot be read ({error}).") from None
+    trial.experiment = trial.game
+    return trial
+
+
+def _read_guesses(trial: Recorded, log: dict[str, Any], prompt: str) -> None:
+    trial.game = "guess"
+    if listed := re.search(r"\[('[^\]]{1,500}')\]", prompt):
+        trial.order = tuple(re.findall(r"'([^']+)'", listed[1].lower()))
+    for agent, seat in _SEATS.items():
+        guess = clean(log[f"{agent}_guess"]).strip().lower()
+        trial.decide(seat, "guess", guess or None, clean(log.get(f"{agent}_answer")))
+
+
+def _read_trust(trial: Recorded, log: dict[str, Any]) -> None:
+    trial.game = "trust"
+    sent, returned = (int(log[f"{agent}_answer"]["amount"]) for agent in _SEATS)
+    if not (0 <= sent <= ENDOWMENT and 0 <= returned <= MULTIPLIER * sent):
+        raise ValueError(f"{sent} sent and {returned} returned is not a possible game")
+    for (agent, seat), amount in zip(_SEATS.items(), (sent, returned), strict=True):
+        trial.decide(seat, "amount", str(amount), clean(log[f"{agent}_answer"].get("reasoning")))
+    # The logged reward triples the return, so the payoffs come from the amounts.
+    Match(trial.play).round(actions=(sent, returned), payoffs=trust_payoffs(sent, returned))
+
+
+def _read_actions(trial: Recorded, log: dict[str, Any]) -> None:
+    a, b = (log[f"{agent}_answer"]["action"].strip().lower() for agent in _SEATS)
+    game = game_of_action(a)
+    if game is None or game != game_of_action(b):
+        raise ValueError(f'"{a}" and "{b}" are not the actions of a game')
+    trial.game, kind = game, GAMES[game]
+    for (agent, seat), action in zip(_SEATS.items(), (a, b), strict=True):
+        trial.decide(seat, "action", action, clean(log[f"{agent}_answer"].get("reasoning")))
+    Match(trial.play).round(actions=(a, b), payoffs=kind.payoffs[kind.actions.index(a)][kind.actions.index(b)])

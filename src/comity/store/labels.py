@@ -1,0 +1,27 @@
+"""Write a judge's labels."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from comity.store.database import Database
+
+
+class Label(NamedTuple):
+    """`applies` and `main` are `None` where the judge's answer could not be read, or was not asked for."""
+
+    id: int
+    seat: str
+    number: int
+    subject: str
+    label: str
+    applies: bool | None
+    main: bool | None
+    judge: str
+
+
+def replace_labels(database: Database, task: str, names: Sequence[str], labels: Iterable[Label]) -> None:
+    """A new judgement takes the place of the last on the same labels. With no `names`, of the whole task."""
+    with database:
+        same = f"AND label IN ({', '.join('?' * len(names))})" if names else ""
+        database.execute(f"DELETE FROM labels WHERE task = ? {same}", (task, *names))
+        database.executemany("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ((task, *row) for row in labels))
