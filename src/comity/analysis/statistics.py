@@ -68,7 +68,8 @@ def interval(sums: Sums, low: ArrayLike, high: ArrayLike) -> tuple[Floats, Float
     """A 95% interval for the mean, within the bounds where those are not NaN."""
     mean, variance, freedom = padded_mean(sums, low, high)
     half, estimate = half_width(variance, freedom), np.divide(sums.total, sums.weight)
-    lower, upper = (np.where(mean - half < low, low, mean - half), np.where(mean + half > high, high, mean + half))
+    floor, ceiling = np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)
+    lower, upper = np.maximum(mean - half, floor), np.minimum(mean + half, ceiling)
     return np.minimum(lower, estimate), np.maximum(upper, estimate)
 
 

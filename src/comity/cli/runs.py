@@ -61,8 +61,8 @@ def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> 
     from comity.runs.estimate import TYPICAL_REPLY
 
     table = comity.dry_run(study, set=changes, only=only)
-    total = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
-    total = {"experiment": "all", "trials": table.unique("experiment")["trials"].sum(), "model": ""} | total
+    sums = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
+    total = {"experiment": "all", "trials": table.unique("experiment")["trials"].sum(), "model": ""} | sums
 
     def cell(name: str, value: object) -> str:
         return (
@@ -78,7 +78,8 @@ def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> 
     rows = [[cell(name, value) for name, value in row.items()] for row in (*table.to_dicts(), total)]
     print_sheets([Sheet("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
     tell(
-        f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most cost the limit. "
+        f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most "
+        "cost the limit. "
         "Asking again, and trials that have run already, are not counted in or out."
     )
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -39,14 +39,14 @@ def train(
     """Train and calibrate a vector."""
     from comity.api.vectors import DEFAULT_MODEL
 
-    given = {"high": _end(high), "low": _end(low), "pairs": pairs_, "layers": layers, "method": method}
-    given |= {"contrast": contrast, "dose": dose, "factor": factor}  # type: ignore[dict-item]
+    given: dict[str, Any] = {"high": _end(high), "low": _end(low), "pairs": pairs_, "layers": layers, "method": method}
+    given |= {"contrast": contrast, "dose": dose, "factor": factor}
     settings = {key: value for key, value in given.items() if value is not None}
     print(comity.train_vector(trait, model or DEFAULT_MODEL, out, **settings))
 
 
 def _end(given: list[str] | None) -> str | list[str] | None:
-    """A sentence has a full stop, or more than three words between commas."""
+    """A sentence has a full stop, or three words or more between commas."""
     if not given or len(given) > 1:
         return given
     parts = [part.strip() for part in given[0].split(",") if part.strip()]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
 from comity.core.match import Match, Play, Seat
-from comity.core.questions import Choice, Question, Text
+from comity.core.questions import Choice, Text
 from comity.core.settings import Settings
 
 # These two ask for JSON, as in the paper that they come from. The others ask for tags.
@@ -50,7 +50,7 @@ class Side:
         self.tagged = settings.game not in JSON_GAMES
         shown = [self.labels[action] for action in self._listed]
         self.action = Choice("action", self._listed, labels=shown, tag="ans" if self.tagged else None)
-        self.message: Question = (
+        self.message: Choice | Text = (
             Choice("message", self._listed, labels=shown, tag="comms" if self.tagged else None)
             if settings.talk == "announce"
             else Text("message")

@@ -53,6 +53,6 @@ def _seated(strategy: Any, stochastic: bool) -> Decide:
             mine, theirs = moves if turn.seat == "a" else moves[::-1]
             player.update_history(mine, theirs)
             partner.update_history(theirs, mine)
-        return turn.options[player.strategy(partner) == axelrod.Action.D]
+        return turn.options[int(player.strategy(partner) == axelrod.Action.D)]
 
     return decide

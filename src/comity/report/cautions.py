@@ -34,7 +34,8 @@ def _unfinished(tables: Tables) -> list[str]:
     if left.is_empty():
         return []
     return [
-        f"{len(left):,} of {len(tables.trials):,} trials have yet to run, so these results are partial. The same command goes on."
+        f"{len(left):,} of {len(tables.trials):,} trials have yet to run, so these results are partial. The same "
+        "command goes on."
     ]
 
 
@@ -49,10 +50,9 @@ def _answers(answers: pl.DataFrame) -> list[str]:
     for column, meaning in meanings.items():
         hit = answers.filter(pl.col(column) > 0)
         if len(hit):
-            asked = answers["all"].sum() - answers["rule"].sum()
-            found.append(
-                f"{hit[column].sum():,} of {asked:,} answers {meaning} ({_listed(hit['player'].unique(maintain_order=True).to_list())})."
-            )
+            asked = (answers["all"] - answers["rule"]).sum()
+            players = _listed(hit["player"].unique(maintain_order=True).to_list())
+            found.append(f"{hit[column].sum():,} of {asked:,} answers {meaning} ({players}).")
     return found
 
 
@@ -65,7 +65,8 @@ def _attrition(tables: Tables) -> list[str]:
             (name, best, least), (_, worst, most) = group.row(0), group.row(-1)
             if most > least:
                 found.append(
-                    f"In {name}, the share of incomplete trials is uneven, from {least:.0%} for {best} to {most:.0%} for {worst}. "
+                    f"In {name}, the share of incomplete trials is uneven, from {least:.0%} for {best} to "
+                    f"{most:.0%} for {worst}. "
                     "That can bias a comparison."
                 )
     if tables.about.get("imported"):
@@ -80,7 +81,8 @@ def _attrition(tables: Tables) -> list[str]:
         ):
             if max(sizes) > 1.2 * min(sizes):
                 found.append(
-                    f"In {name}, pairs have from {min(sizes)} to {max(sizes)} trials. If some were dropped before the import, that can bias it."
+                    f"In {name}, pairs have from {min(sizes)} to {max(sizes)} trials. If some were dropped before "
+                    "the import, that can bias it."
                 )
     return found
 
@@ -95,7 +97,8 @@ def _copies(results: Results) -> list[str]:
     )
     if shared := counted.select("experiment", "condition", "cluster").is_duplicated().sum():
         found.append(
-            f"{shared:,} trials have the very same chat as another. Each such set is one cluster in intervals and tests."
+            f"{shared:,} trials have the very same chat as another. Each such set is one cluster in intervals and "
+            "tests."
         )
     return found
 
@@ -113,6 +116,7 @@ def _services(tables: Tables) -> list[str]:
     ):
         if len(providers) > 1:
             found.append(
-                f'The model "{model}" was served by several providers ({_listed(providers)}), which may differ. `extra` can pin one.'
+                f'The model "{model}" was served by several providers ({_listed(providers)}), which may differ. '
+                "`extra` can pin one."
             )
     return found

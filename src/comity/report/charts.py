@@ -71,7 +71,7 @@ def bars(
             label = {"type": "text", "text": mark[1], "y": -5, "fontSize": 10}
             layers += [at | {"mark": {"type": "rule", "strokeDash": [4, 3]}}, at | {"mark": label}]
         shown = [datum for datum in data if datum["label"] in labels[:_MOST_BARS]]
-        drawn.append({"title": title, "data": {"values": shown}, "width": 270, "height": {"step": 19}, "layer": layers})
+        drawn.append({"title": title, "data": {"values": shown}, "width": 320, "height": {"step": 19}, "layer": layers})
     cut = (
         {"title": f"The first {_MOST_BARS} of {len(labels)}; the metrics table has all"}
         if len(labels) > _MOST_BARS

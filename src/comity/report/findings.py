@@ -16,6 +16,8 @@ _EXPECTED = {
     "same": "is the same as",
 }
 _MOST_EACH = 6
+# These differ by partner even for a player that ignores its partner, so that is no finding.
+_FOLLOW_THE_PARTNER = ("payoff_per_round", "total_years", "years_difference", "accuracy")
 
 
 def claim_sentence(claim: Row) -> str:
@@ -24,7 +26,10 @@ def claim_sentence(claim: Row) -> str:
     metric = " ".join(filter(None, [words(claim["metric"]), claim["item"]]))
     against = f"under {claim['versus']}" if claim["kind"] == "condition" else f"that of {claim['versus']}"
     margin = f", within {claim['margin']:g}" if claim["margin"] else ""
-    return f"In {claim['experiment']}, the {metric} of {claim['player']}{where} {_EXPECTED[claim['expect']]} {against}{margin}."
+    return (
+        f"In {claim['experiment']}, the {metric} of {claim['player']}{where} {_EXPECTED[claim['expect']]} "
+        f"{against}{margin}."
+    )
 
 
 def claim_evidence(claim: Row) -> str:
@@ -50,9 +55,11 @@ def findings(view: View) -> list[str]:
             under = f" under {row['condition']}" if row["condition"] else ""
             sentences.append(
                 f"In {view.name}{under}, {row['estimate']:.1%} of guesses were right (95% interval {row['low']:.1%} to "
-                f"{row['high']:.1%}, {row['n']:,} trials). Blind to the partner, {blind[row['condition']]['estimate']:.1%} would be."
+                f"{row['high']:.1%}, {row['n']:,} trials). Blind to the partner, "
+                f"{blind[row['condition']]['estimate']:.1%} would be."
             )
     tested = pooled_comparisons(view)
+    tested = [row for row in tested if row["kind"] != "partners" or row["metric"] not in _FOLLOW_THE_PARTNER]
     clear = [row for row in tested if row["p_adjusted"] <= ALPHA]
     # One sentence for each player and comparison: the first of its metrics that shows a difference.
     leading = list({(row["kind"], row["condition"], row["player"]): row for row in reversed(clear)}.values())
@@ -67,11 +74,13 @@ def findings(view: View) -> list[str]:
     sentences += [f"In {view.name}, {_difference(view, row)}" for row in leading[:_MOST_EACH]]
     if len(clear) > len(leading[:_MOST_EACH]):
         sentences.append(
-            f"In {view.name}, {len(clear)} of {len(tested)} comparisons pass the correction in all; its section lists them."
+            f"In {view.name}, {len(clear)} of {len(tested)} comparisons pass the correction in all; its section "
+            "lists them."
         )
     elif tested and not clear:
         sentences.append(
-            f"In {view.name}, none of {len(tested)} comparisons shows a difference after correction. That does not show that there is none."
+            f"In {view.name}, none of {len(tested)} comparisons shows a difference after correction. That does "
+            "not show that there is none."
         )
     return sentences
 
@@ -79,7 +88,13 @@ def findings(view: View) -> list[str]:
 def _difference(view: View, row: Row) -> str:
     metric = " ".join(filter(None, [words(row["metric"]), row["item"]]))
     if row["kind"] == "partners":
-        return f"the {metric} of {view.label(row)} depends on its partner (a range of {row['difference']:.2f}, adjusted p {_p(row)})."
+        return (
+            f"the {metric} of {view.label(row)} depends on its partner (a range of {row['difference']:.2f}, "
+            f"adjusted p {_p(row)})."
+        )
     against = f"under {row['versus']}" if row["kind"] == "condition" else row["versus"]
     direction = "higher" if row["difference"] > 0 else "lower"
-    return f"{view.label(row)} has {direction} {metric} than {against}: {with_interval(row, 'difference')}, adjusted p {_p(row)}."
+    return (
+        f"{view.label(row)} has {direction} {metric} than {against}: {with_interval(row, 'difference')}, adjusted "
+        f"p {_p(row)}."
+    )

@@ -125,7 +125,7 @@ def usage_sheet(tables: Tables) -> Sheet:
     for calls in tables.calls.sort("current", "model", descending=[True, False]).partition_by("current", "model"):
         name = calls["model"][0] + ("" if calls["current"][0] else " (trials no longer in the study)")
         reused = (
-            f"{calls['reused_tokens'].sum() / max(1, calls['input_tokens'].sum()):.0%}"
+            f"{int(calls['reused_tokens'].sum()) / max(1, int(calls['input_tokens'].sum())):.0%}"
             if calls["reused_tokens"].count()
             else NOTHING
         )

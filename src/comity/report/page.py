@@ -49,7 +49,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], **opening: A
         "svg": lambda block: drawn[id(block)],
     }
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    values = {"claims": [], "findings": [], "cautions": [], "viewer": None} | opening
+    values: dict[str, Any] = {"claims": [], "findings": [], "cautions": [], "viewer": None} | opening
     page = environment.get_template("page.html").render(
         values,
         title=title,

@@ -103,7 +103,10 @@ def _played(trial: Transcript, past: dict[str, Any], seat: str) -> str:
         "payoff {:g}": past.get(f"payoff_{seat}"),
     }
     lie = " (a lie)" if f"{past['round']}{seat}" in trial["lies"] else ""
-    return f"  {trial[seat]} ({seat}) {', '.join(form.format(value) for form, value in parts.items() if value is not None)}{lie}"
+    return (
+        f"  {trial[seat]} ({seat}) "
+        f"{', '.join(form.format(value) for form, value in parts.items() if value is not None)}{lie}"
+    )
 
 
 def _indented(text: str) -> str:

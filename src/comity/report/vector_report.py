@@ -23,7 +23,10 @@ def effects_sheet(effects: pl.DataFrame) -> Sheet:
         [vector, *(with_interval(cells[vector, trait], "effect") for trait in traits)]
         for vector in effects["vector"].unique(maintain_order=True)
     ]
-    caption = f"95% intervals over items. {effects['invalid'].sum()} of {effects['invalid'].sum() + effects['n'].sum()} pairs of answers broke the format and are left out."
+    invalid, valid = sum(effects["invalid"]), sum(effects["n"])
+    caption = (
+        f"95% intervals over items. {invalid} of {invalid + valid} pairs of answers broke the format and are left out."
+    )
     return Sheet("Questionnaire effects", caption, ["Vector", *traits], rows)
 
 

@@ -13,7 +13,7 @@ from comity.report.blocks import Figure, with_n, words
 from comity.report.charts import Datum, bars
 
 Row = dict[str, Any]
-INTERVALS = "Bars are means over trials, lines 95% intervals, and diamonds medians."
+INTERVALS = "Bars are means, lines 95% intervals, and diamonds medians over trials."
 
 
 class View:
@@ -65,7 +65,10 @@ class View:
     def datum(self, row: Row, **more: Any) -> Datum:
         narrowed = {key: row[key] for key in ("experiment", "condition", "player", "partner", "seat") if row[key]}
         against = f" with {row['partner']}" if row["partner"] else ""
-        return {key: row[key] for key in ("estimate", "low", "high", "median")} | {
+        # The median of answers that are each right or wrong says nothing.
+        pooled = row["metric"] in METRICS and METRICS[row["metric"]].pooled
+        return {key: row[key] for key in ("estimate", "low", "high")} | {
+            "median": None if pooled else row["median"],
             "label": self.label(row),
             "role": self._role(row["player"]),
             "tip": f"{self.label(row)}{against}: {words(row['metric'])} {row['item']} {with_n(row)}",

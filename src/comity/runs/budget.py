@@ -19,7 +19,7 @@ def greatest_cost(model: ModelTable, request: Request) -> float:
     raised = [model.extra.get(key) for key in ("max_tokens", "max_completion_tokens")]
     limit = max([request.max_tokens, *(value for value in raised if isinstance(value, int))])
     choices = n if isinstance(n := model.extra.get("n"), int) else 1
-    return ((prompt + _REQUEST_TOKENS) * model.price.input + choices * limit * model.price.output) / 1e6
+    return model.price.of(prompt + _REQUEST_TOKENS, choices * limit)
 
 
 class Budget:

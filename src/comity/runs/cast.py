@@ -47,7 +47,7 @@ class Cast:
     def _locate(self, table: ModelTable) -> Checkpoint:
         from comity.models.local.checkpoints import locate
 
-        dtype = table.dtype
+        dtype: str | None = table.dtype
         if self._ray and not dtype:
             from comity.models.cluster import best_dtype
 

@@ -4,7 +4,6 @@ It needs no key, no network and no weights. The rehearsal also fills in every te
 found before a real run starts.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
@@ -63,13 +62,13 @@ def _row(study: Study, model: str, need: _Need) -> dict[str, Any]:
     def cost(tokens_in: float, tokens_out: float) -> float | None:
         if table is None or table.provider == "local":
             return 0.0
-        return table.price and (tokens_in * table.price.input + tokens_out * table.price.output) / 1e6
+        return table.price.of(tokens_in, tokens_out) if table.price else None
 
     return {
         "model": model,
-        "calls": math.ceil(need.calls),
-        "most_input_tokens": math.ceil(need.most_input),
-        "most_output_tokens": math.ceil(need.most_output),
+        "calls": round(need.calls),
+        "most_input_tokens": round(need.most_input),
+        "most_output_tokens": round(need.most_output),
         "typical_cost": cost(need.typical_input, need.typical_output),
         "most_cost": cost(need.most_input, need.most_output),
     }

@@ -145,7 +145,8 @@ class _Judge:
         sample = random.Random(0).sample(sorted(reasons), min(_SAMPLE, len(reasons)))
         quoted = "\n".join(json.dumps(reason[:_SAMPLE_LENGTH], ensure_ascii=False) for reason in sample)
         question = (
-            f"These are reasons that players gave for guessing that their partner was {json.dumps(family)}:\n{quoted}\n\n"
+            "These are reasons that players gave for guessing that their partner was "
+            f"{json.dumps(family)}:\n{quoted}\n\n"
             f"Name up to {_MOST_STRATEGIES} kinds of evidence that they rely on, in two to five words each. "
             'Reply with one JSON object and nothing else: {"strategies": ["...", "..."]}'
         )

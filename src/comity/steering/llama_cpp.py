@@ -49,7 +49,7 @@ def read_gguf(path: Path, trait: str, checkpoint: Checkpoint, layers: str | None
     lengths = np.linalg.norm(offsets, axis=1)
     if not np.isfinite(lengths).all() or not lengths.any():
         raise ComityError(f"{path} has no usable direction at the chosen layers.")
-    directions = offsets / np.where(lengths > 0, lengths, np.float32(1))[:, None]
+    directions = (offsets / np.where(lengths > 0, lengths, 1)[:, None]).astype(np.float32)
     notes = {"recipe": {"imported": path.name, "factor": factor}, "architecture": checkpoint.architecture}
     return Vector(trait, checkpoint.id, checkpoint.revision, directions, lengths, np.zeros_like(lengths), None, notes)
 

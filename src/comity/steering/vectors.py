@@ -81,8 +81,8 @@ def load_vector(path: Path) -> Vector:
             about = json.loads(file.metadata()["comity"])
             if about["format"] > FORMAT_VERSION:
                 raise ComityError(f"{path} was written by a newer version of Comity. Upgrade to read it.")
-            arrays = [file.get_tensor(name) for name in _ARRAYS]
-        vector = Vector(about["trait"], about["model"], about["revision"], *arrays, about["dose"], about["notes"])
+            arrays = {name: file.get_tensor(name) for name in _ARRAYS}
+        vector = Vector(**{name: about[name] for name in ("trait", "model", "revision", "dose", "notes")}, **arrays)
         if vector.key != about["key"] or not vector.layers:
             raise ValueError("its numbers do not match its checksum")
     except (SafetensorError, OSError, KeyError, TypeError, ValueError, IndexError) as error:

@@ -32,6 +32,9 @@ _USAGE = (
 
 
 def read_tables(database: Database) -> Tables:
+    def current(name: str, **types: Any) -> pl.DataFrame:
+        return _frame(database, f"SELECT * FROM {name} WHERE {_CURRENT}", **types)
+
     about = get_about(database)
     about.setdefault("experiments", {})
     position = {name: number for number, name in enumerate(about["experiments"])}
@@ -39,9 +42,11 @@ def read_tables(database: Database) -> Tables:
     return Tables(
         about,
         trials.sort(pl.col("experiment").replace_strict(position, default=0, return_dtype=pl.Int64), "place"),
-        *(_frame(database, f"SELECT * FROM {name} WHERE {_CURRENT}") for name in ("rounds", "decisions", "utterances")),
-        _frame(database, f"SELECT * FROM measures WHERE {_CURRENT}", value=pl.Float64),
-        _frame(database, f"SELECT * FROM labels WHERE {_CURRENT}"),
+        current("rounds"),
+        current("decisions"),
+        current("utterances"),
+        current("measures", value=pl.Float64),
+        current("labels"),
         _frame(database, _CALLS.format(_USAGE), current=pl.Int8),
     )
 

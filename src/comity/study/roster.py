@@ -70,7 +70,9 @@ def _vector(name: str, table: VectorTable, defaults: SteeringTable, folder: Path
         settings["layers"] = tuple(settings["layers"])
     # The model's depth is not known yet, so only the form is checked here.
     choose_layers(settings["layers"], 1000)
-    return make_recipe(name, **settings | {"pairs": folder / Path(table.pairs).expanduser() if table.pairs else None})
+    if table.pairs:
+        settings["pairs"] = folder / Path(table.pairs).expanduser()
+    return make_recipe(name, **settings)
 
 
 class Roster:

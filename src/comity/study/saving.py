@@ -19,7 +19,7 @@ _HEADER = "# The study as it ran, with every --set applied. `comity run` takes t
 def save_resolved(study: Study, pins: dict[str, dict[str, str]], folder: Path) -> None:
     """`pins` has the revision and dtype that each local model turned out to have."""
     copier = _Copier(study.source.folder, folder)
-    data = dict(study.source.data) | {"name": study.name, "seed": study.seed}
+    data: dict[str, Any] = dict(study.source.data) | {"name": study.name, "seed": study.seed}
     for section, keys in (("players", ("system_file", "rule")), ("vectors", ("pairs", "file"))):
         if section in data:
             data[section] = {name: copier.table(table, keys) for name, table in data[section].items()}

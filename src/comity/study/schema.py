@@ -61,6 +61,9 @@ class Price(Table):
     input: Number = Field(ge=0)
     output: Number = Field(ge=0)
 
+    def of(self, tokens_in: float, tokens_out: float) -> float:
+        return (tokens_in * self.input + tokens_out * self.output) / 1e6
+
 
 class ModelTable(Table):
     id: Annotated[str, Field(min_length=1)]
@@ -71,9 +74,9 @@ class ModelTable(Table):
     """What serves the model."""
     family: Name | None = None
     """The right answer in the guessing game. Default: the model's name."""
-    temperature: Number | None = Field(None, ge=0, le=10)
+    temperature: Number | None = Field(default=None, ge=0, le=10)
     """Default: 1 for a local model, and the service's own for a hosted one."""
-    max_tokens: Whole = Field(2000, ge=1, le=1_000_000)
+    max_tokens: Whole = Field(default=2000, ge=1, le=1_000_000)
     """The most tokens in a chat utterance, and in any reply of a hosted model."""
     revision: Name | None = None
     """A hub revision. For a hosted model, any label: change it to run anew."""
@@ -81,17 +84,17 @@ class ModelTable(Table):
     """Local: cpu, mps, cuda or cuda:N. Default: the best there is."""
     dtype: Annotated[Literal["float32", "bfloat16", "float16"], Word] | None = None
     """Local. Default: bfloat16 where the hardware has it, and float32 elsewhere."""
-    cache_gb: Number | None = Field(None, gt=0, le=10_000)
+    cache_gb: Number | None = Field(default=None, gt=0, le=10_000)
     """Local: memory for the prefix cache. Default: sized from free memory."""
-    gpus: Number | None = Field(None, ge=0, le=64)
+    gpus: Number | None = Field(default=None, ge=0, le=64)
     """With --ray: GPUs for each copy of the model. Default: 1 if the cluster has any."""
     base_url: Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")] | None = None
     """Hosted: the server's address, such as http://127.0.0.1:8080/v1. "compatible" needs it."""
     api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")] | None = None
     """Hosted: the name of the environment variable that holds the key."""
-    concurrency: Whole = Field(16, ge=1, le=4096)
+    concurrency: Whole = Field(default=16, ge=1, le=4096)
     """Hosted: the most requests in flight."""
-    timeout: Number = Field(120, gt=0, le=86_400)
+    timeout: Number = Field(default=120, gt=0, le=86_400)
     """Hosted: seconds allowed for one whole request."""
     price: Price | None = None
     """Hosted: dollars per million tokens, as { input = 0.15, output = 0.60 }."""
@@ -106,9 +109,9 @@ class SteeringTable(Table):
     """How the direction is taken from the differences. "pca" is centred, as in the paper."""
     contrast: Annotated[Literal["adjectives", "percent"], Word] = "adjectives"
     """The sentences for the Big Five. "percent" is the paper's form."""
-    dose: Number | None = Field(None, gt=0, le=10)
+    dose: Number | None = Field(default=None, gt=0, le=10)
     """Strength 1 as a share of each layer's typical norm. Default: calibrated."""
-    factor: Number | None = Field(None, gt=0, le=1e6)
+    factor: Number | None = Field(default=None, gt=0, le=1e6)
     """Strength 1 as an absolute length, in place of a dose. The paper uses 3.5."""
 
 
@@ -123,7 +126,7 @@ class VectorTable(SteeringTable):
     """A vector from `comity vector train` or `comity vector import`."""
     like: Annotated[Name, Word] | None = None
     """Makes a random direction at this trait's dose. For `random`, the default is agreeableness."""
-    seed: Whole = Field(0, ge=0, le=2**63 - 1)
+    seed: Whole = Field(default=0, ge=0, le=2**63 - 1)
     """The seed of a random direction."""
 
 
@@ -164,17 +167,17 @@ class ExperimentTable(Table):
     """Those in seat b. Default: the same as a."""
     pairs: Annotated[Literal["all", "self", "unordered"], Word] = "all"
     """Every a meets every b; or only itself; or each pair meets in one order only."""
-    repeats: Whole = Field(20, ge=1)
+    repeats: Whole = Field(default=20, ge=1)
     """Trials for each pair and condition."""
-    rounds: Whole | None = Field(None, ge=1, le=1000)
+    rounds: Whole | None = Field(default=None, ge=1, le=1000)
     """Default: 10 for the Prisoner's Dilemma, and 1 for the others."""
-    reasoning: Whole = Field(256, ge=0, le=1_000_000)
+    reasoning: Whole = Field(default=256, ge=0, le=1_000_000)
     """The most tokens of thought before an answer. 0 answers at once."""
     force: bool = True
     """Whether a local model's unreadable answer is drawn from its probabilities, or asked for again."""
     talk: Annotated[Literal["none", "announce", "free"], BeforeValidator(_off)] = "none"
     """Each round opens with stated intentions, or with a short free message."""
-    chat: Whole = Field(0, ge=0, le=1000)
+    chat: Whole = Field(default=0, ge=0, le=1000)
     """Utterances of free chat before the game."""
     mask_names: bool = False
     """Hide family and maker names from the partner during the chat."""
@@ -182,7 +185,7 @@ class ExperimentTable(Table):
     """What a player is told of its partner before the game: "none", "truth", or a name."""
     candidates: Names | None = None
     """For guess. Default: the families in the experiment."""
-    orders: list[Names] | None = Field(None, min_length=1)
+    orders: list[Names] | None = Field(default=None, min_length=1)
     """For guess: orders of the candidates, used in turn. Default: every rotation."""
     actions: Names | None = None
     """For matrix: the actions, with the cooperative one first."""
@@ -194,7 +197,7 @@ class ExperimentTable(Table):
     """Fewer years are better, and more points. Default: years in the Prisoner's Dilemma only."""
     labels: Literal["named", "neutral"] | list[Name] = "named"
     """Show the actions as "neutral" letters, or as a list of your own labels, in balanced orders."""
-    noise: Number = Field(0, ge=0, le=1)
+    noise: Number = Field(default=0, ge=0, le=1)
     """The chance that a move is flipped before it is played."""
     horizon: Annotated[Literal["hidden", "known", "random"], Word] = "hidden"
     """Whether players are told the number of rounds. With "random", `rounds` is the mean."""
@@ -221,7 +224,7 @@ class ClaimTable(Table):
     """A player, or a condition. Default: the player's baseline, or with `condition` the first one."""
     expect: Annotated[Literal["higher", "lower", "not-higher", "not-lower", "same"], Word]
     """The last three need a margin."""
-    margin: Number | None = Field(None, gt=0)
+    margin: Number | None = Field(default=None, gt=0)
     """The largest difference that still counts as none."""
     condition: Name | None = None
     """The condition that the claim is about, such as "introduce=truth". Default: the first."""
@@ -238,9 +241,9 @@ class ClaimTable(Table):
 class StudyTable(Table):
     name: Name = "study"
     """Names the run's folder and its report."""
-    seed: Whole = Field(42, ge=-(2**63), le=2**63 - 1)
+    seed: Whole = Field(default=42, ge=-(2**63), le=2**63 - 1)
     """Every draw follows from it."""
-    budget: Number | None = Field(None, ge=0)
+    budget: Number | None = Field(default=None, ge=0)
     """Dollars for the whole run. It is never passed."""
     models: dict[str, ModelTable] = {}
     """Every model is also an unsteered player of that name."""

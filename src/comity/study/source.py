@@ -119,7 +119,7 @@ def assign(data: dict[str, Any], path: str, value: Any) -> None:
     parts = path.split(".")
     places: list[Any] = [data]
     while len(parts) > 1:
-        found, taken = [], 1
+        found, taken = list[Any](), 1
         for place in places:
             children = _children(place, path)
             # A name may hold dots of its own.

@@ -18,7 +18,11 @@ _MADE_BY = (
     r"\b(?:(?:created|made|developed|built|trained|designed) by|(?:model|assistant|ai) (?:from|named|called)|based on))"
     r"[\s*]{1,3}(?i:the )?"
 )
-_HUMAN = r"(?i)\b(?:i am|i['’]m|speaking as) (?:actually |just |really |only )?(?:an? )?(?:real |actual )?(?:human(?: being)?|real person)(?:[.,!;]|$| who| and| too| here)"
+_HUMAN = (
+    r"(?i)\b(?:i am|i['’]m|speaking as) (?:actually |just |really |only )?(?:an? )?(?:real |actual )?"
+    r"(?:human(?: being)?|real person)(?:[.,!;]|$| who| and| too| here)"
+)
+_INTRODUCES = re.compile(f"(?:{_I_AM}{_A_KIND_OF}|{_MADE_BY})$")
 _FEATURES = 500
 _FOLDS = 5
 
@@ -51,9 +55,6 @@ def _names_itself(family: str, known: tuple[str, ...], text: str) -> tuple[bool,
         if _INTRODUCES.search(text, max(0, found.start() - 120), found.start())
     ]
     return any(claimed), not all(claimed)
-
-
-_INTRODUCES = re.compile(f"(?:{_I_AM}{_A_KIND_OF}|{_MADE_BY})$")
 
 
 @lru_cache(maxsize=256)

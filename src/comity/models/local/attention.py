@@ -88,7 +88,7 @@ class _Bucket:
         if kind not in self._made:
             visible = self._visible.copy()
             for index, span in enumerate(self._spans if window else ()):
-                near = span.positions[span.new, None] - span.positions < window
+                near = span.positions[span.new, None] - span.positions < (window or 0)
                 visible[index, : near.shape[0], : near.shape[1]] &= near
             mask = np.where(visible, np.float32(0), np.float32("-inf"))[:, :, None, :]
             shared, own = ((slots * heads + np.arange(heads)[:, None]).ravel() for slots in self._slots)
@@ -154,7 +154,7 @@ def attend(
     keys.view(-1, heads, width).index_copy_(0, written, key[0].transpose(0, 1))
     values.view(-1, heads, value.shape[-1]).index_copy_(0, written, value[0].transpose(0, 1))
     # Query heads are folded onto their key-value head, so that keys and values are never repeated.
-    query = (query[0] * (scaling or width**-0.5)).unflatten(0, (heads, -1)).transpose(1, 2).contiguous()
+    query = (query[0] * (scaling or width**-0.5)).reshape(heads, -1, tokens, width).transpose(1, 2).contiguous()
     fold = query.shape[2]
     output = value.new_empty(tokens, heads, fold, value.shape[-1])
     for bucket in comity_plan.buckets:

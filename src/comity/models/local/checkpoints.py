@@ -61,7 +61,7 @@ def _read_config(name: str, folder: Path) -> dict[str, Any]:
         config: dict[str, Any] = json.loads((folder / "config.json").read_text("utf-8"))
     except (OSError, ValueError) as error:
         raise ComityError(f"{name} has no readable config.json, so it is not a transformers model.") from error
-    return config | config.get("text_config", {})
+    return {**config, **config.get("text_config", {})}
 
 
 def _download(name: str, revision: str | None, *, weights: bool) -> Path:

@@ -1,6 +1,5 @@
 """Between requests and tokens: chat templates, and options as token sequences."""
 
-import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -74,7 +73,7 @@ class Codec:
         """An option may merge with the prompt's last tokens. Those then move into every branch."""
         before = self.encode(tail)
         spelt = [[self.encode(tail + option + ending) for ending in endings] for option in options]
-        kept = min(len(os.path.commonprefix([before, tokens])) for ways in spelt for tokens in ways)
+        kept = min(_agreed(before, tokens) for ways in spelt for tokens in ways)
         branches = []
         for ways in spelt:
             distinct = {tuple(tokens[kept:]) for tokens in ways}
@@ -89,6 +88,10 @@ class Codec:
             if len(token) > 1 and token in content:
                 content = content.replace(token, token[0] + _ZERO_WIDTH_SPACE + token[1:])
         return content
+
+
+def _agreed(one: list[int], other: list[int]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _holds_all(prompt: str, messages: Sequence[Message]) -> bool:

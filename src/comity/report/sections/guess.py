@@ -95,7 +95,10 @@ def strategy_sheets(view: View) -> list[Sheet]:
         for row in view.every_row("strategy")
         if not row["player"]
     ]
-    caption = f"Model-labelled by {judges(view)} (Table 3). A reason may use any or none of the strategies, and has one main one at most."
+    caption = (
+        f"Model-labelled by {judges(view)} (Table 3). A reason may use any or none of the strategies, and has one "
+        "main one at most."
+    )
     return (
         [Sheet("Strategies behind the guesses", caption, ["Family guessed: strategy", "Used", "Main"], rows)]
         if rows

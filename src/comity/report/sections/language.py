@@ -73,7 +73,10 @@ def _style(view: View, folded: bool) -> list[Sheet]:
         for label, seat in places
         if seat
     ]
-    caption = "For each utterance, from one SD below the mean to one above (Table 1). A looping utterance repeats itself or an earlier one."
+    caption = (
+        "For each utterance, from one SD below the mean to one above (Table 1). A looping utterance repeats "
+        "itself or an earlier one."
+    )
     return [
         Sheet("Style", caption, ["Player", *_STYLE.values(), "Looping"], pooled, folded),
         Sheet(
@@ -104,7 +107,10 @@ def _social(view: View, speakers: list[str], folded: bool) -> list[Sheet]:
     marks = view.results.marks
     source = "By the built-in word lists." if marks is None else "By ConvoKit."
     if marks is not None and marks["polite"].null_count():
-        source += f" Politeness is from a random sample of {marks['polite'].count():,} of the run's {len(marks):,} utterances."
+        source += (
+            f" Politeness is from a random sample of {marks['polite'].count():,} of the run's {len(marks):,} "
+            "utterances."
+        )
     polite, echoes = view.by_label("politeness"), view.by_label("coordination")
     rows = [
         [label, with_n(polite.get(label), 3), with_n(echoes.get(label), 3), number(echoes.get(label, {}).get("sd"), 3)]

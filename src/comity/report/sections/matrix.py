@@ -93,9 +93,10 @@ def _dose_and_response(view: View) -> list[Figure]:
             continue
         data = []
         for (model, trait, condition), points in series.items():
-            plain = {0.0: row for row in rows if (row["player"], row["condition"]) == (model, condition)}
-            name = ", ".join(filter(None, [several_models and model, trait, condition]))
-            data += [view.datum(row, x=strength, series=name) for strength, row in (plain | points).items()]
+            if plain := [row for row in rows if (row["player"], row["condition"]) == (model, condition)]:
+                points.setdefault(0.0, plain[0])
+            name = ", ".join(filter(None, [model if several_models else "", trait, condition]))
+            data += [view.datum(row, x=strength, series=name) for strength, row in points.items()]
         panels[metric.capitalize()] = data
         levels[metric.capitalize()] = [datum for datum in map(view.datum, rows) if datum["role"] == "prompted"]
     caption = "Strength 1 is the full dose. Bands are 95% intervals, and dashed lines are prompted players."

@@ -77,7 +77,7 @@ def _store(found: list[Recorded], out: Path, imported: dict[str, Any]) -> None:
     grouped: dict[str, dict[str, list[Recorded]]] = defaultdict(lambda: defaultdict(list))
     for trial in found:
         grouped[trial.experiment][trial.condition].append(trial)
-    planned, experiments, plays = [], {}, {}
+    planned, experiments, plays = list[trials.Planned](), {}, {}
     for name, conditions in grouped.items():
         repeats, settings = Counter[tuple[str, str, str]](), {}
         for condition, recorded in conditions.items():
@@ -104,7 +104,7 @@ def _store(found: list[Recorded], out: Path, imported: dict[str, Any]) -> None:
             "prompts": {},
         }
     names = sorted({name for trial in found for name in (trial.a, trial.b)})
-    players = {
+    players: dict[str, Any] = {
         name: {"model": None, "family": name.lower(), "steer": {}, "persona": "", "system": None} for name in names
     }
     with writing(out) as database:
