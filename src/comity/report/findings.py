@@ -39,6 +39,8 @@ def claim_evidence(claim: Row) -> str:
     evidence += "." if claim["margin"] else f", adjusted p {_p(claim)}."
     if claim["repeats_needed"]:
         evidence += f" About {claim['repeats_needed']:,} repeats would settle an effect of this size."
+    elif claim["verdict"] == "inconclusive" and claim["low"] is not None:
+        evidence += " This is on the claim's very edge, where more repeats may not settle it."
     return evidence
 
 

@@ -1,0 +1,133 @@
+"""An OpenAI-compatible server on loopback, whose replies a test scripts."""
+
+import json
+import random
+import re
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Raw:
+    """A response as it is. Status 0 drops the connection, and `drip` sends whitespace for that many seconds."""
+
+    status: int
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+    drip: float = 0
+
+
+def error(status, message, **more):
+    return Raw(status, {"error": {"message": message, **more}})
+
+
+def completion(content, finish_reason="stop", message=None, **top):
+    choice = {"message": {"role": "assistant", "content": content} | (message or {}), "finish_reason": finish_reason}
+    return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}} | top)
+
+
+def text_of(body):
+    return "\n".join(message["content"] for message in body["messages"])
+
+
+def is_check(body):
+    return "Say hello." in body["messages"][-1]["content"]
+
+
+def sensible(body):
+    """Answer whatever is asked, in the format asked for, by the request's seed alone."""
+    rng, prompt, last = random.Random(body.get("seed", 0)), text_of(body), body["messages"][-1]["content"]
+    answer = {
+        key: rng.choice(re.findall('"(.+?)"', menu)) for key, menu in re.findall(r'The (\S+) must be (".*)', last)
+    }
+    answer |= {
+        key: rng.randint(int(a), int(b)) for key, a, b in re.findall(r"The (\S+) must be a .* (\d+) to (\d+)", last)
+    }
+    if answer:
+        return json.dumps({"reasoning": f"Reason {rng.randrange(1000)}."} | answer)
+    menus = {
+        tag: re.findall(f"<{tag}>(.+?)</", last) or re.findall(f"<{tag}>(.+?)</", prompt) for tag in ("comms", "ans")
+    }
+    if menus["ans"] and "Write your message to" not in last:
+        return "I have thought. " + " ".join(
+            f"<{tag}>{rng.choice(menu)}</{tag}>" for tag, menu in menus.items() if menu
+        )
+    return f"Remark number {rng.randrange(10**6)}, and thanks for the chat."
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        mock = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with mock.lock:
+            mock.requests.append(body)
+            mock.headers.append(self.headers)
+            mock.in_flight += 1
+            mock.most_in_flight = max(mock.most_in_flight, mock.in_flight)
+        time.sleep(mock.delay)
+        reply = mock.script(body) if mock.scripts_checks or not is_check(body) else "Hello."
+        with mock.lock:
+            mock.in_flight -= 1
+        self._send(completion(reply) if isinstance(reply, str) else reply)
+
+    def _send(self, reply):
+        if not reply.status:
+            self.close_connection = True
+            return
+        spaces = int(reply.drip * 20)
+        data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        self.send_response(reply.status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": spaces + len(data),
+            **reply.headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        for _ in range(spaces):
+            self.wfile.write(b" ")
+            time.sleep(0.05)
+        self.wfile.write(data)
+
+    def handle(self):
+        with suppress(OSError, ValueError):
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+
+class MockServer(ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script, self.scripts_checks, self.delay = sensible, False, 0
+        self.requests, self.headers, self.lock = [], [], threading.Lock()
+        self.in_flight = self.most_in_flight = 0
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def asked(self):
+        """The requests of the games, without the check of each model."""
+        return [body for body in self.requests if not is_check(body)]
+
+    def model(self, name="mock", **settings):
+        return {"provider": "compatible", "base_url": self.url, "id": name} | settings
+
+    def models(self, *names, **settings):
+        return {name: self.model(name, **settings) for name in names}
