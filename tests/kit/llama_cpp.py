@@ -25,6 +25,7 @@ def write_model(path, name=SMALL, dtype="float16"):
     config, vocabulary, settings = (
         json.loads((folder / f"{file}.json").read_text("utf-8")) for file in ("config", "tokenizer", "tokenizer_config")
     )
+    precision = {"float16": "F16", "bfloat16": "BF16", "float32": "F32"}[dtype]
     width, heads, depth = config["hidden_size"], config["num_attention_heads"], config["num_hidden_layers"]
     head = width // heads
     writer = gguf.GGUFWriter(path, "llama")
@@ -62,8 +63,9 @@ def write_model(path, name=SMALL, dtype="float16"):
     for key, weight in load_file(folder / "model.safetensors").items():
         if key.endswith(("q_proj.weight", "k_proj.weight")):
             weight = weight.view(-1, head, width)[:, paired].flatten(0, 1)
-        stored = weight.to(getattr(torch, dtype) if weight.ndim > 1 else torch.float32).numpy()
-        writer.add_tensor(f"{names.get_name(key.removesuffix('.weight'))}.weight", stored)
+        kind = gguf.GGMLQuantizationType[precision if weight.ndim > 1 else "F32"]
+        stored = gguf.quantize(weight.float().numpy(), kind)
+        writer.add_tensor(f"{names.get_name(key.removesuffix('.weight'))}.weight", stored, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -1,0 +1,207 @@
+"""The other ways to make the same decisions, for speed.py.
+
+A peer only writes the reasoning. The engine also scores the options after it, so the comparison favours the peers.
+"""
+
+import ctypes
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from transformers import AutoModelForCausalLM
+
+from comity.core.requests import Message
+from comity.models.local import hardware
+from comity.models.local.checkpoints import locate, weights_folder
+from comity.models.local.prepack import prepack
+from comity.models.local.tokens import Codec
+from comity.steering.llama_cpp import write_gguf
+from comity.steering.vectors import Vector, load_vector
+from comity.store import journal
+from comity.store.database import get_about, reading
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+_ONE_AT_A_TIME = 4
+
+
+@dataclass
+class Sample:
+    """One player's prompts at one step of all its games, and at the step before, which a cache may keep."""
+
+    out: Path
+    model: str
+    dtype: str
+    vector: Vector
+    before: list[list[int]]
+    prompts: list[list[int]]
+    tokens: int
+
+
+def sample_of(out: Path) -> Sample:
+    with reading(out / "run") as database:
+        model = get_about(database)["models"]["smol"]
+        owners = database.execute("SELECT coalesce(chat, trial) FROM trials WHERE a = 'agreeableness+1'").fetchall()
+        games = [[call for call in journal.exchanges(database, owner) if call["seat"] == "a"] for (owner,) in owners]
+    codec = Codec.load(weights_folder(locate(model["id"])), model["id"])
+    steps = [[call["request"] for call in calls if call["purpose"] == calls[0]["purpose"]] for calls in games]
+    # The earlier of the two middle steps: a little shorter than the mean, in the peers' favour.
+    middle = (max(map(len, steps)) - 1) // 2
+
+    def prompts(step: int) -> list[list[int]]:
+        requests = [game[step] for game in steps if len(game) > middle]
+        return [codec.encode(codec.render([Message(**m) for m in r["messages"]]) + r.get("lead", "")) for r in requests]
+
+    vector = load_vector(next((out / "run/vectors").glob("agreeableness-*")))
+    return Sample(
+        out, model["id"], model["dtype"], vector, prompts(middle - 1), prompts(middle), steps[0][0]["max_tokens"] or 1
+    )
+
+
+def time_peer(name: str, out: Path) -> dict[str, float]:
+    peers = {"llama-server": _llama_server, "llama-native": _llama_native, "limit": _limit}
+    with torch.inference_mode():
+        return peers[name](sample_of(out)) if name in peers else _transformers(sample_of(out), name)
+
+
+def _load(sample: Sample) -> Any:
+    return AutoModelForCausalLM.from_pretrained(
+        sample.model, dtype=getattr(torch, sample.dtype), device_map=hardware.pick_device(None)
+    )
+
+
+def _transformers(sample: Sample, name: str) -> dict[str, float]:
+    model = _load(sample)
+    if name == "repeng":
+        from repeng import ControlModel, ControlVector
+
+        ControlModel(model, sample.vector.layers).set_control(ControlVector("llama", sample.vector.offsets))
+    else:
+        for layer, offset in sample.vector.offsets.items():
+            added = torch.tensor(offset).to(model.device, model.dtype)
+            model.model.layers[layer].register_forward_hook(lambda _m, _i, hidden, added=added: hidden + added)
+
+    def generate(prompts: list[list[int]], tokens: int) -> None:
+        width = max(map(len, prompts))
+        padded = torch.tensor([[-1] * (width - len(prompt)) + prompt for prompt in prompts], device=model.device)
+        lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens}
+        model.generate(padded.clamp(min=0), attention_mask=(padded >= 0).long(), do_sample=True, top_k=0, **lengths)
+
+    batches = [sample.prompts] if name == "batched" else [[prompt] for prompt in sample.prompts[:_ONE_AT_A_TIME]]
+    generate([sample.prompts[0][:8]], 2)
+    started = time.perf_counter()
+    for batch in batches:
+        generate(batch, sample.tokens)
+    return {"decisions": sum(map(len, batches)), "seconds": time.perf_counter() - started, "reused": 0}
+
+
+def _gguf(sample: Sample) -> Path:
+    from kit.llama_cpp import write_model
+
+    path = sample.out / "model.gguf"
+    return path if path.exists() else write_model(path, sample.model, sample.dtype)
+
+
+def _llama_server(sample: Sample) -> dict[str, float]:
+    from kit.llama_cpp import llama_server, post
+
+    write_gguf(sample.vector, control := sample.out / "vector.gguf")
+    slots, threads = len(sample.prompts), torch.get_num_threads()
+    room = slots * (max(map(len, sample.prompts)) + sample.tokens + 64)
+    with llama_server(_gguf(sample), "--control-vector", control, "-np", slots, "-c", room, "-t", threads) as address:
+
+        def ask(prompts: list[list[int]], tokens: int) -> list[Any]:
+            body = {"n_predict": tokens, "ignore_eos": True, "cache_prompt": True, "temperature": 1}
+            bodies = [body | {"prompt": prompt, "id_slot": slot} for slot, prompt in enumerate(prompts)]
+            with ThreadPoolExecutor(slots) as pool:
+                return list(pool.map(lambda each: post(f"{address}/completion", each), bodies))
+
+        ask(sample.before, 1)
+        started = time.perf_counter()
+        read = sum(reply["timings"]["prompt_n"] for reply in ask(sample.prompts, sample.tokens))
+        seconds, memory = time.perf_counter() - started, psutil.Process().children()[-1].memory_info().rss
+    return {
+        "decisions": slots,
+        "seconds": seconds,
+        "reused": 1 - read / sum(map(len, sample.prompts)),
+        "server_gb": memory / 1e9,
+    }
+
+
+def _llama_native(sample: Sample) -> dict[str, float]:
+    """llama-cpp-python's own build, driven as the server drives it: one sequence a game, each with its cache."""
+    import llama_cpp as llama
+
+    llama.llama_backend_init()
+    model = llama.llama_model_load_from_file(bytes(_gguf(sample)), llama.llama_model_default_params())
+    settings, slots = llama.llama_context_default_params(), len(sample.prompts)
+    settings.n_ctx = settings.n_batch = slots * (max(map(len, sample.prompts)) + sample.tokens + 64)
+    settings.n_seq_max, settings.n_threads, settings.n_threads_batch = slots, *[torch.get_num_threads()] * 2
+    context, batch = llama.llama_init_from_model(model, settings), llama.llama_batch_init(settings.n_batch, 0, 1)
+    vocabulary = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
+    control = np.ascontiguousarray((sample.vector.directions * sample.vector.lengths[:, None])[1:])
+    pointer, layers = control.ctypes.data_as(ctypes.POINTER(ctypes.c_float)), sample.vector.layers
+    llama.llama_set_adapter_cvec(context, pointer, control.size, control.shape[1], layers[0], layers[-1])
+
+    def decode(sequences: list[list[int]], starts: list[int]) -> list[int]:
+        batch.n_tokens, lasts = 0, []
+        for slot, (sequence, start) in enumerate(zip(sequences, starts, strict=True)):
+            for position in range(start, len(sequence)):
+                at, batch.n_tokens = batch.n_tokens, batch.n_tokens + 1
+                batch.token[at], batch.pos[at], batch.logits[at] = (
+                    sequence[position],
+                    position,
+                    position == len(sequence) - 1,
+                )
+                batch.n_seq_id[at], batch.seq_id[at][0] = 1, slot
+            lasts.append(batch.n_tokens - 1)
+        assert llama.llama_decode(context, batch) == 0
+        return [
+            int(np.ctypeslib.as_array(llama.llama_get_logits_ith(context, at), (vocabulary,)).argmax()) for at in lasts
+        ]
+
+    decode(sample.before, [0] * slots)
+    kept = [
+        next(n for n, token in enumerate(new) if old[n : n + 1] != [token])
+        for old, new in zip(sample.before, sample.prompts, strict=True)
+    ]
+    sequences, starts, started = sample.prompts, kept, time.perf_counter()
+    for slot, start in enumerate(kept):
+        llama.llama_memory_seq_rm(llama.llama_get_memory(context), slot, start, -1)
+    for _ in range(sample.tokens):
+        tokens, starts = decode(sequences, starts), list(map(len, sequences))
+        sequences = [[*sequence, token] for sequence, token in zip(sequences, tokens, strict=True)]
+    return {
+        "decisions": slots,
+        "seconds": time.perf_counter() - started,
+        "reused": sum(kept) / sum(map(len, sample.prompts)),
+    }
+
+
+def _limit(sample: Sample) -> dict[str, float]:
+    """The matrix products for the tokens that the engine computed, in large batches and with nothing else."""
+    engine, model, rows = json.loads((sample.out / "engine.json").read_text()), _load(sample), 384
+    linear = {name: module.in_features for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)}
+    prepack(model.requires_grad_(False))
+
+    def seconds_a_row(names: list[str]) -> float:
+        inputs = {width: torch.randn(rows, width).to(model.device, model.dtype) for width in set(linear.values())}
+        passes = []
+        for _ in range(3):
+            started = time.perf_counter()
+            [model.get_submodule(name)(inputs[linear[name]])[0, 0] for name in names][-1].item()
+            passes.append(time.perf_counter() - started)
+        return min(passes) / rows
+
+    blocks, head = seconds_a_row([name for name in linear if name != "lm_head"]), seconds_a_row(["lm_head"])
+    return {
+        "decisions": engine["decisions"],
+        "seconds": engine["computed"] * blocks + engine["sampled"] * head,
+        "reused": engine["reused"],
+    }

@@ -1,0 +1,136 @@
+"""The same steered decisions on Comity's engine and on its peers: python benchmarks/speed.py --help
+
+The engine plays whole games through the real runner. Each peer then replays a sample of the very requests that
+were stored: one steered player's decisions from the middle of its games. Each contender has a process of its own.
+"""
+
+import argparse
+import json
+import math
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import comity
+from comity.core.requests import Reply, Request
+from comity.models.local.model import LocalModel
+from comity.steering.traits import BIG_FIVE
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+TOKENS = 48
+PARTNERS = ["always-cooperate", "always-defect", "random-0.3", "random-0.5", "random-0.7"]
+PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "limit"]
+
+
+def study(options: argparse.Namespace) -> dict[str, object]:
+    """As many of paper one's conditions as the number of games needs, each with the same number of games."""
+    steered = {f"{trait}{sign:+d}": {trait: sign} for trait in [*sorted(BIG_FIVE), "random"] for sign in (1, -1)}
+    names = ["smol", *steered][: math.ceil(options.games / (len(PARTNERS) * options.repeats))]
+    experiment = {"name": "timed", "game": "prisoners-dilemma", "a": names, "repeats": options.repeats}
+    workloads = {
+        "reasoning": {"b": PARTNERS, "reasoning": TOKENS},
+        "direct": {"b": PARTNERS, "reasoning": 0},
+        "chat": {"pairs": "self", "chat": 10, "rounds": 1, "reasoning": 0, "repeats": len(PARTNERS) * options.repeats},
+    }
+    return {
+        "models": {"smol": {"id": options.model, "temperature": 1, "max_tokens": TOKENS}},
+        "players": {name: {"model": "smol", "steer": steer} for name, steer in steered.items()},
+        "experiments": [experiment | workloads[options.workload]],
+    }
+
+
+def time_engine(options: argparse.Namespace) -> dict[str, float]:
+    answer, times = LocalModel.answer, list[float]()
+
+    async def exactly(model: LocalModel, request: Request) -> Reply:
+        """Every reply runs to its limit, so that all contenders write the same number of tokens."""
+        await model.load()
+        times.append(time.perf_counter())
+        reply = await answer(model, replace(request, min_tokens=request.max_tokens))
+        times.append(time.perf_counter())
+        return reply
+
+    LocalModel.answer = exactly  # type: ignore[method-assign, assignment]
+    run = comity.run(study(options), options.out / "run")
+    calls = run.table("calls")
+    reused = sum(json.loads(details)["reused_tokens"] for details in calls["details"])
+    units = run.table("utterances") if options.workload == "chat" else run.table("decisions").filter(seat="a")
+    return {
+        "games": len(run.table("trials")),
+        "decisions": len(units),
+        "seconds": times[-1] - times[0],
+        "reused": reused / int(calls["input_tokens"].sum()),
+        "computed": int(calls["input_tokens"].sum()) - reused + int(calls["output_tokens"].sum()),
+        "sampled": int(calls["output_tokens"].sum()) + len(calls),
+    }
+
+
+def measure(name: str, options: argparse.Namespace) -> dict[str, float]:
+    """Results are kept in --out, so that a peer can be added without playing the games again."""
+    kept = options.out / f"{name}.json"
+    if not kept.exists():
+        if name == "engine" and (options.out / "run").exists():
+            sys.exit(f"{options.out} holds a run that was cut short, which cannot be timed. Choose another --out.")
+        started = time.perf_counter()
+        if subprocess.run([sys.executable, __file__, *sys.argv[1:], "--contender", name]).returncode:
+            sys.exit(f"{name} could not be measured. See docs/speed.md for what each peer needs.")
+        kept.write_text(json.dumps(json.loads(kept.read_text()) | {"whole": time.perf_counter() - started}))
+    return dict(json.loads(kept.read_text()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workload", choices=["reasoning", "direct", "chat"], default="reasoning")
+    parser.add_argument("--games", type=int, default=64, help="at least this many")
+    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["generate"])
+    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--out", type=Path, help="default: runs/speed-WORKLOAD")
+    parser.add_argument("--contender", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    options.out = options.out or Path("runs", f"speed-{options.workload}")
+    if options.contender:
+        import peers
+
+        found = (
+            time_engine(options) if options.contender == "engine" else peers.time_peer(options.contender, options.out)
+        )
+        found["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+            1e9 if sys.platform == "darwin" else 1e9 / 1024
+        )
+        (options.out / f"{options.contender}.json").write_text(
+            json.dumps(found | {"peak_gb": found.pop("server_gb", found["peak_gb"])})
+        )
+        return
+    if not (options.out / "engine.json").exists():
+        for trait in sorted([*BIG_FIVE, "random"])[: math.ceil(options.games / (10 * options.repeats))]:
+            # In a process of its own, so that the timed run finds its vectors cached and its memory free.
+            train = [
+                "-m",
+                "comity",
+                "vector",
+                "train",
+                trait,
+                "--model",
+                options.model,
+                "-o",
+                options.out / f"{trait}.safetensors",
+            ]
+            subprocess.run([sys.executable, *train], check=True, stdout=subprocess.DEVNULL)
+    results = {name: measure(name, options) for name in ("engine", *options.peers)}
+    engine = results["engine"]
+    print(f"{engine['games']} games; the whole run, start-up and report included, took {engine['whole']:.0f} s")
+    print(f"{'':14}{'decisions':>10}{'a second':>10}{'engine is':>11}{'peak GB':>9}{'reused':>8}")
+    for name, found in results.items():
+        rate = found["decisions"] / found["seconds"]
+        lead = engine["decisions"] / engine["seconds"] / rate
+        print(
+            f"{name:14}{found['decisions']:>10}{rate:>10.3f}{lead:>10.2f}x{found['peak_gb']:>9.1f}{found['reused']:>8.0%}"
+        )
+
+
+if __name__ == "__main__":
+    main()

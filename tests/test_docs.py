@@ -1,0 +1,67 @@
+"""The manual's snippets run, and its reference pages are complete."""
+
+import re
+import runpy
+import shlex
+import shutil
+
+import pytest
+import typer
+from kit import ROOT
+from typer.testing import CliRunner
+
+import comity
+from comity.cli.main import app
+from comity.core.metrics import METRICS
+from comity.study import schema
+from comity.study.loading import load_study
+from comity.study.source import parse
+
+BLOCK = re.compile(r"^```(toml|python|csv|json|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))] if "\ncomity" in page.read_text("utf-8") or "```python" in page.read_text("utf-8")]
+
+
+def page_text(name):
+    return (ROOT / "docs/reference" / name).read_text("utf-8")
+
+
+def run_line(arguments, really):
+    if really or arguments[0] == "run":
+        result = CliRunner().invoke(app, arguments if really else [*arguments, "--dry-run"], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        command = command.commands[arguments.pop(0)]
+    command.make_context("comity", arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_snippets_of_a_page_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    assert blocks
+    for kind, text in blocks:
+        if named := re.match(r"# ([\w-]+\.\w+)\n", text):
+            (tmp_path / named[1]).write_text(text[named.end() :], "utf-8")
+        elif kind == "toml":
+            load_study({"experiments": [{"game": "chicken", "a": "tit-for-tat"}]} | parse(text, page.name))
+        elif kind == "python":
+            (tmp_path / "snippet.py").write_text(text, "utf-8")
+            runpy.run_path("snippet.py")
+        else:
+            for line in re.findall(r"^comity (.*)", text.replace("\\\n", ""), re.MULTILINE):
+                run_line(shlex.split(line.partition(" > ")[0], comments=True), really=kind == "sh")
+
+
+def test_the_reference_names_every_setting_metric_column_and_public_name(play):
+    keys = [key for table in (*schema.Table.__subclasses__(), schema.VectorTable) for key in table.model_fields]
+    assert [key for key in keys if not re.search(rf"\b{key}\b", page_text("study-file.md"))] == []
+    assert [name for name in METRICS if f"`{name}`" not in page_text("tables.md")] == []
+    assert [name for name in comity.__all__ if f"`{name}" not in page_text("python.md")] == []
+    run = play(a="tit-for-tat")
+    documented = re.findall(r"^\| `(\w+)` \|.*\| `(\w+, .*)` \|$", page_text("tables.md"), re.MULTILINE)
+    assert len(documented) == 10
+    assert all(run.table(name).columns == columns.split(", ") for name, columns in documented)
+    assert page_text("study.schema.json") == schema.json_schema()
