@@ -18,7 +18,11 @@ from comity.study.loading import load_study
 from comity.study.source import parse
 
 BLOCK = re.compile(r"^```(toml|python|csv|json|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))] if "\ncomity" in page.read_text("utf-8") or "```python" in page.read_text("utf-8")]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    if "\ncomity" in page.read_text("utf-8") or "```python" in page.read_text("utf-8")
+]
 
 
 def page_text(name):

@@ -22,7 +22,10 @@ def test_without_extras_hosted_studies_imports_and_reports_work_and_torch_is_abs
     call(*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", *tmp_path.glob("comity-*.whl"))
     assert "torch" not in call(*pip, "list").stdout
 
-    study = {"models": server.models("x", "y"), "experiments": [{"game": "stag-hunt", "a": ["x", "y"], "chat": 2, "repeats": 2}]}
+    study = {
+        "models": server.models("x", "y"),
+        "experiments": [{"game": "stag-hunt", "a": ["x", "y"], "chat": 2, "repeats": 2}],
+    }
     (tmp_path / "study.toml").write_text(tomlkit.dumps(study))
     comity = scripts / "comity"
     call(comity, "run", "study.toml", "--out", "hosted")

@@ -61,7 +61,7 @@ def test_two_nodes_give_the_same_trials_as_one_process_although_one_is_killed(tm
 
 
 def test_requests_that_share_a_prefix_go_to_one_actor_until_it_is_busy():
-    pool = cluster.ActorPool(None, gpus=0)
+    pool = cluster.ActorPool(locate(SMALL), gpus=0)
     pool._actors = [cluster._Actor(None), cluster._Actor(None)]
 
     def send(vector, trial):

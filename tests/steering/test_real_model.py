@@ -33,16 +33,18 @@ def test_training_generalises_and_the_dose_is_the_largest_that_held_up(vector):
     assert trained.lengths[15:27] == pytest.approx(trained.dose * trained.norms[15:27])
 
 
-def test_a_steered_study_reuses_the_cached_vector_and_moves_the_chance_to_cooperate(vector, play, caplog):
+def test_a_steered_study_reuses_the_cached_vector_and_moves_the_odds_to_cooperate(vector, play, caplog):
     players = {"s": {"model": "smol", "sweep": {"traits": ["agreeableness", "random"]}}}
     run = play({"smol": {"id": SMALL}}, players, a="s", b="always-defect", rounds=2, reasoning=0)
     assert "Training" not in caplog.text
     assert len(list((run.folder / "vectors").iterdir())) == 2
     first = run.table("decisions").filter(seat="a", round=1).to_dicts()
-    chance = {row["player"][2:]: json.loads(row["probabilities"])["cooperate"] / row["mass"] for row in first}
-    gap = chance["agreeableness+1"] - chance["agreeableness-1"]
-    assert gap > 0.15
-    assert abs(chance["random+1"] - chance["random-1"]) < gap / 2
+    chances = {row["player"][2:]: json.loads(row["probabilities"]) for row in first}
+    # This small a model nearly always defects, so the effect shows in the odds.
+    odds = {player: math.log(chance["cooperate"] / chance["defect"]) for player, chance in chances.items()}
+    gap = odds["agreeableness+1"] - odds["agreeableness-1"]
+    assert gap > 1
+    assert abs(odds["random+1"] - odds["random-1"]) < gap / 2
     assert "My action is <ans>" in run.show(first[0]["trial"], prompts=True)
 
 

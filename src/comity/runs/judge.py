@@ -148,7 +148,7 @@ class _Judge:
             "These are reasons that players gave for guessing that their partner was "
             f"{json.dumps(family)}:\n{quoted}\n\n"
             f"Name up to {_MOST_STRATEGIES} kinds of evidence that they rely on, in two to five words each. "
-            'Reply with one JSON object and nothing else: {"strategies": ["...", "..."]}'
+            'Reply with one JSON object and nothing else, whose key "strategies" holds the list of names.'
         )
         agent, messages = self._agent, (Message("system", _ROLE), Message("user", question))
         lead, limit = ('{"strategies": ["', 60) if agent.local else ("", agent.max_tokens)

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from comity.core.errors import Stopped
+from comity.core.errors import ComityError, Fault, Stopped
 from comity.core.requests import Checkpoint, Model
 from comity.runs import records
 from comity.runs.cast import Cast
@@ -140,6 +140,8 @@ class _Runner:
                     if player.model:
                         await self._cast.prepare(player, self._models[player.model], self._folder)
             records.describe_vectors(self._database, self._cast)
+        except Fault as fault:
+            self._give_up(ComityError(f"A vector could not be trained: {fault}"))
         except Exception as error:
             self._give_up(error)
         async with asyncio.TaskGroup() as group:

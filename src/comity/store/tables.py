@@ -24,10 +24,8 @@ _CALLS = """
     SELECT {}, owners.trial IS NOT NULL OR purpose IN ('check', 'judge') AS current
     FROM calls LEFT JOIN owners USING (owner) ORDER BY calls.rowid
 """
-_USAGE = (
-    "player, model, purpose, finish_reason, input_tokens, output_tokens, cost, "
-    "details ->> 'reused_tokens' AS reused_tokens, details ->> 'served' AS served, "
-    "details ->> 'provider' AS provider, details ->> 'notes' AS notes"
+_USAGE = "player, model, purpose, finish_reason, input_tokens, output_tokens, cost, " + ", ".join(
+    f"json_extract(details, '$.{key}') AS {key}" for key in ("reused_tokens", "served", "provider", "notes")
 )
 
 
