@@ -81,7 +81,8 @@ def main(mode: str) -> None:
         page = Path(folder, "run/report.html").stat().st_size
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
     print(
-        f"{calls:,} calls at {calls / seconds:.0f} a second; {whole:.0f} s in all; peak {peak:.2f} GB; report {page / 1e6:.1f} MB"
+        f"{calls:,} calls at {calls / seconds:.0f} a second; {whole:.0f} s in all; peak {peak:.2f} GB; report "
+        f"{page / 1e6:.1f} MB"
     )
 
 

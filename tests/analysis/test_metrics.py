@@ -103,7 +103,17 @@ def test_a_round_robin_gives_a_ranking_and_each_players_nearest_classic(play):
     run = play(a=[*classics, "always-cooperate"], noise=0.1, rounds=30, repeats=3, report=True)
     nearest = dict(run.table("metrics").filter(metric="nearest_strategy").select("player", "item").rows())
     assert classics.items() <= nearest.items()
-    years = {player: estimate(run, "payoff_per_round", player) for player in nearest}
+    years = {player: estimate(run, "tournament_score", player) for player in nearest}
     table = (run.folder / "tables/x-ranking-and-strategies.tex").read_text("utf-8")
     assert f"1 & {min(years, key=years.get)} &" in table
     assert (run.folder / "figures/x-cooperation-against-exploitation.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_ranking_weighs_each_partner_the_same_although_copies_count_once(play):
+    run = play(a=["always-defect", "tit-for-tat"], b=["always-cooperate", "random-0.5"], repeats=30)
+    each = [
+        estimate(run, "payoff_per_round", "always-defect", partner=partner)
+        for partner in ("always-cooperate", "random-0.5")
+    ]
+    assert estimate(run, "tournament_score", "always-defect") == pytest.approx(sum(each) / 2)
+    assert [estimate(run, "tournament_rank", player) for player in ("always-defect", "tit-for-tat")] == [1, 2]

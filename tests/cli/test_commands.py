@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from kit import command
+from kit.mock_server import error
 
 STUDY = """
 [[experiments]]
@@ -72,3 +73,17 @@ comity.run("mine.toml", report=False).table("metrics")
 assert not {"torch", "transformers", "ray", "openai"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_model_that_cannot_be_found_exits_with_2_before_any_trial(here, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = command("run", "quickstart", "--set", "models.smol.id=nobody/nothing")
+    assert (done.returncode, "Check the spelling" in done.stderr, (here / "runs").exists()) == (2, True, False)
+
+
+def test_a_run_in_which_nothing_could_be_played_exits_with_1_and_still_reports(here, server):
+    server.script, server.scripts_checks = lambda _: error(401, "Wrong key"), True
+    changes = [f"--set=models.*.base_url={server.url}", "--set=experiments.*.repeats=1"]
+    done = command("run", "identity-effect", "--check", *changes)
+    assert (done.returncode, "Wrong key" in done.stderr, len(server.requests)) == (1, True, 2)
+    assert "32 of 32 trials have yet to run" in (here / "runs/identity-effect/report.html").read_text("utf-8")

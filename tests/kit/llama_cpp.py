@@ -14,7 +14,7 @@ import pytest
 from kit import ROOT, SMALL
 
 
-def write_model(path, name=SMALL, dtype="float16"):
+def write_model(path, name=SMALL, dtype="float32"):
     import gguf
     import torch
     from safetensors.torch import load_file

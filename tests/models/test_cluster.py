@@ -9,7 +9,8 @@ from kit import SMALL
 
 import comity
 from comity.core.requests import Message, Request, Steering
-from comity.models import cluster
+from comity.models.cluster.connection import keeping_private
+from comity.models.cluster.pool import ActorPool, _Actor, _Worker
 from comity.models.local.checkpoints import folder_revision, locate, model_files, weights_folder
 
 STUDY = {
@@ -31,13 +32,13 @@ STUDY = {
 
 
 def test_two_nodes_give_the_same_trials_as_one_process_although_one_is_killed(tmp_path, caplog, monkeypatch):
-    with cluster.private_cluster_environment():
+    with keeping_private(tmp_path):
         from ray.cluster_utils import Cluster
 
         memory = {"num_cpus": 1, "object_store_memory": 10**8}
         nodes = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, **memory})
         try:
-            worker, route, used = nodes.add_node(**memory), cluster.ActorPool._route, []
+            worker, route, used = nodes.add_node(**memory), ActorPool._route, []
             kill = threading.Thread(target=nodes.remove_node, args=(worker,), kwargs={"allow_graceful": False})
 
             def route_and_kill(pool, request):
@@ -48,7 +49,7 @@ def test_two_nodes_give_the_same_trials_as_one_process_although_one_is_killed(tm
                         kill.start()
                 return actor
 
-            monkeypatch.setattr(cluster.ActorPool, "_route", route_and_kill)
+            monkeypatch.setattr(ActorPool, "_route", route_and_kill)
             with caplog.at_level(logging.INFO, "comity"):
                 spread = comity.run(STUDY, tmp_path / "spread", ray=nodes.address, report=False)
             kill.join()
@@ -61,8 +62,8 @@ def test_two_nodes_give_the_same_trials_as_one_process_although_one_is_killed(tm
 
 
 def test_requests_that_share_a_prefix_go_to_one_actor_until_it_is_busy():
-    pool = cluster.ActorPool(locate(SMALL), gpus=0)
-    pool._actors = [cluster._Actor(None), cluster._Actor(None)]
+    pool = ActorPool(locate(SMALL), gpus=0)
+    pool._actors = [_Actor(None), _Actor(None)]
 
     def send(vector, trial):
         actor = pool._route(Request((Message("system", "rules"),), steering=Steering(vector, {}), priority=trial))
@@ -81,7 +82,7 @@ def test_a_worker_with_no_shared_disk_is_sent_a_folders_weights(tmp_path):
     checkpoint = replace(locate(SMALL), id=str(tmp_path / "not here"), revision=folder_revision(source))
 
     async def send():
-        worker = cluster._Worker(checkpoint, torch.get_num_threads())
+        worker = _Worker(checkpoint, torch.get_num_threads())
         assert not await worker.has_folder()
         for path in model_files(source):
             data = path.read_bytes()

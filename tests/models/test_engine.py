@@ -73,12 +73,16 @@ def oracle(model, tokens, steer):
     return logits.log_softmax(-1), torch.stack(outputs).cpu().numpy()
 
 
+def oracle_score(model, row, branch):
+    scores = oracle(model, [*row.prompt, *branch], row.steering)[0][len(row.prompt) - 1 :]
+    return sum(scores[n, token].item() for n, token in enumerate(branch))
+
+
 def assert_matches_oracle(model, row):
     if row.watch:
         np.testing.assert_allclose(row.activations, oracle(model, row.prompt, row.steering)[1], atol=2e-3)
     for branch, score in zip(row.branches, row.branch_scores, strict=True):
-        scores = oracle(model, [*row.prompt, *branch], row.steering)[0][len(row.prompt) - 1 :]
-        assert score == pytest.approx(sum(scores[n, t].item() for n, t in enumerate(branch)), abs=2e-3)
+        assert score == pytest.approx(oracle_score(model, row, branch), abs=2e-3)
     if row.max_tokens:
         scores = oracle(model, row.prompt + row.generated, row.steering)[0][len(row.prompt) - 1 : -1]
         assert len(row.generated) == row.max_tokens
@@ -210,3 +214,12 @@ def test_an_aborted_row_leaves_and_one_too_large_for_the_cache_gets_an_error():
     large, fitting = drain(engine, [Row(list(range(1, 100)), max_tokens=1), Row([1] * 60, max_tokens=2)])
     assert "cache_gb" in large.error
     assert len(fitting.generated) == 2
+
+
+def test_bfloat16_stays_on_the_fast_path_and_near_the_oracle():
+    model = tiny("llama", initializer_range=0.05)
+    engine = start_engine(copy.deepcopy(model).bfloat16())
+    assert isinstance(engine, PackedEngine)
+    for row in drain(engine, mixed_rows()):
+        for branch, score in zip(row.branches, row.branch_scores, strict=True):
+            assert score == pytest.approx(oracle_score(model, row, branch), abs=0.05)

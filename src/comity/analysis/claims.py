@@ -8,6 +8,7 @@ import polars as pl
 
 from comity.analysis import statistics
 from comity.analysis.comparisons import Question, Samples
+from comity.analysis.estimates import conform
 from comity.core.tables import Tables
 
 _TEXTS = ("experiment", "metric", "player", "versus", "expect", "verdict")
@@ -33,7 +34,7 @@ def verdicts(tables: Tables, samples: Mapping[str, Samples]) -> pl.DataFrame:
         row["verdict"] = _verdict(row) if "p" in row else "inconclusive"
         if row["verdict"] == "inconclusive" and "p" in row:
             row["repeats_needed"] = _repeats_needed(row, tables.about["experiments"][row["experiment"]]["repeats"])
-    return pl.DataFrame([{name: row.get(name) for name in SCHEMA} for row in rows], schema=SCHEMA).fill_nan(None)
+    return conform(rows, SCHEMA)
 
 
 def _allowed(row: dict[str, Any]) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from comity.analysis import statistics
-from comity.analysis.estimates import Measured
+from comity.analysis.estimates import Measured, conform
 from comity.analysis.statistics import Floats, Units
 from comity.core.keys import seed_of
 from comity.core.tables import Tables
@@ -139,7 +139,7 @@ def comparisons(found: Measured, samples: Samples, tables: Tables) -> pl.DataFra
     for family in families.values():
         for row, adjusted in zip(family, _adjusted(family), strict=True):
             row["p_adjusted"] = adjusted
-    return pl.DataFrame([{name: row.get(name) for name in SCHEMA} for row in rows], schema=SCHEMA).fill_nan(None)
+    return conform(rows, SCHEMA)
 
 
 def _adjusted(family: list[dict[str, Any]]) -> list[float]:

@@ -33,6 +33,11 @@ class Measured:
     bounds: dict[tuple[str, str], tuple[float, float]]
 
 
+def conform(rows: list[dict[str, Any]], schema: dict[str, Any]) -> pl.DataFrame:
+    """Rows as a table of just these columns, with null for whatever is missing or not a number."""
+    return pl.DataFrame([{name: row.get(name) for name in schema} for row in rows], schema=schema).fill_nan(None)
+
+
 def measured(name: str, observations: pl.DataFrame, seats: pl.DataFrame, tables: Tables) -> Measured:
     within_shares = bool(observations["value"].is_between(0, 1).all())
     metric = METRICS.get(name) or Metric("measured by the game", share=within_shares)

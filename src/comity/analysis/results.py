@@ -8,7 +8,7 @@ from comity.analysis import behaviour, claims, comparisons, estimates, guessing
 from comity.analysis.language import identity, social, style, words
 from comity.analysis.language.markers import built_in_marks
 from comity.analysis.seats import Observations, counted_seats, observed
-from comity.analysis.strategies import nearest_strategies
+from comity.analysis.strategies import nearest_strategies, ranking
 from comity.core.metrics import METRICS
 from comity.core.tables import Tables
 
@@ -75,7 +75,7 @@ class Results:
         if len(self.spoken):
             parts += [social.coordination(self._marked, self.seats), words.distinctive_words(self.spoken)]
         table = pl.concat(parts)
-        return self._ordered(pl.concat([table, nearest_strategies(table)]))
+        return self._ordered(pl.concat([table, nearest_strategies(table), ranking(table, self.tables)]))
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:

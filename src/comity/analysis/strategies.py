@@ -1,10 +1,11 @@
-"""Which classic strategy a player is nearest to, by its chance to cooperate after each outcome."""
+"""Players as strategies: how they rank in a tournament, and which classic each is nearest to."""
 
 import math
 
 import polars as pl
 
-from comity.analysis.estimates import SCHEMA
+from comity.analysis.estimates import SCHEMA, conform
+from comity.core.tables import Tables
 
 OUTCOMES = ("CC", "CD", "DC", "DD")
 CLASSICS = {
@@ -38,4 +39,23 @@ def nearest_strategies(metrics: pl.DataFrame) -> pl.DataFrame:
             for name, distance in distances.items()
             if distance <= min(distances.values()) + 1e-9
         ]
-    return pl.DataFrame([{name: row.get(name) for name in SCHEMA} for row in rows], schema=SCHEMA)
+    return conform(rows, SCHEMA)
+
+
+def ranking(metrics: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    """Among players that met the same partners. Each partner weighs the same, however many of its trials count."""
+    keys = ["experiment", "condition", "seat"]
+    by_partner = metrics.filter(pl.col("metric") == "payoff_per_round", ~pl.col("partner").is_in(["", "random"]))
+    scores = (
+        by_partner.sort("partner")
+        .group_by(*keys, "player")
+        .agg(pl.col("n").sum(), pl.col("estimate").mean().round(12), met=pl.col("partner").str.join("\n"))
+    )
+    rows = []
+    for field in scores.filter(pl.len().over(*keys, "met") > 1).partition_by(*keys, "met"):
+        fewer_is_better = tables.settings(field["experiment"][0], field["condition"][0])["unit"] == "years"
+        ranks = field["estimate"].rank("min", descending=not fewer_is_better)
+        for row, rank in zip(field.to_dicts(), ranks, strict=True):
+            row |= {"partner": "", "item": ""}
+            rows += [row | {"metric": "tournament_score"}, row | {"metric": "tournament_rank", "estimate": float(rank)}]
+    return conform(rows, SCHEMA)

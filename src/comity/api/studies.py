@@ -11,7 +11,7 @@ import polars as pl
 from comity.api.results import Run, naming_file_errors, open_run
 from comity.core.errors import ComityError, suggest
 from comity.core.terminal import showing_messages
-from comity.models.cluster import connected
+from comity.models.cluster.connection import connected
 from comity.runs import estimate
 from comity.runs.cast import Cast
 from comity.runs.importing.importer import import_path

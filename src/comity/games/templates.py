@@ -48,7 +48,7 @@ class Templates:
         return numbered if numbered in self.own or (numbered in self.sources and name not in self.own) else name
 
     def used(self, names: Iterable[str], wording: int) -> dict[str, str]:
-        return {(found := self.resolve(name, wording)): self.sources[found] for name in names}  # noqa: RUF100
+        return {found: self.sources[found] for found in (self.resolve(name, wording) for name in names)}
 
     def render(self, name: str, wording: int, values: dict[str, Any]) -> str:
         name = self.resolve(name, wording)

@@ -133,4 +133,6 @@ def named_rule(name: str) -> Rule | None:
     if not re.fullmatch(r"random-(?:0|1|0?\.\d{1,9}|1\.0{1,9})", name):
         raise ComityError(f'in "{name}", the chance to defect must be a number from 0 to 1, as in random-0.3.')
     chance = float(name.removeprefix("random-"))
-    return Rule(lambda: _chance(chance), draws=0 < chance < 1)
+    if chance in (0, 1):
+        return BUILT_IN["always-defect" if chance else "always-cooperate"]
+    return Rule(lambda: _chance(chance), draws=True)

@@ -81,7 +81,7 @@ class View:
         panels = {name: rows for name, rows in panels.items() if rows}
         shares = [name for name, rows in panels.items() if _is_share(rows)]
         data = {name: [self.datum(row) for row in rows] for name, rows in panels.items()}
-        seat = " With talk the seats differ; this shows seat a." if self.any_setting("talk") else ""
+        seat = " With talk the seats differ; this is seat a unless marked." if self.any_setting("talk") else ""
         return (
             [Figure(title, f"{caption} {INTERVALS}{seat}".strip(), bars(data, shares=shares, **options))]
             if data

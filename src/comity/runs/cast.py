@@ -49,7 +49,7 @@ class Cast:
 
         dtype: str | None = table.dtype
         if self._ray and not dtype:
-            from comity.models.cluster import best_dtype
+            from comity.models.cluster.pool import best_dtype
 
             dtype = best_dtype(table.device, table.gpus)
         return locate(table.id, table.revision, dtype, table.device, table.cache_gb)
@@ -91,7 +91,7 @@ class Cast:
 
     def _start_local(self, checkpoint: Checkpoint, table: ModelTable) -> Model:
         if self._ray:
-            from comity.models.cluster import ActorPool
+            from comity.models.cluster.pool import ActorPool
 
             return ActorPool(checkpoint, table.gpus, share=len(set(self.checkpoints.values())))
         from comity.models.local.model import LocalModel

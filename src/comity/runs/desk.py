@@ -19,7 +19,6 @@ _MOST_IN_A_ROW = 8
 
 @dataclass
 class Usage:
-    calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
@@ -92,7 +91,6 @@ class FrontDesk:
                 self._raise_if_stopped(name)
                 reply, charged = await self._pay(name, request)
         usage = self.usage[name]
-        usage.calls += 1
         usage.input_tokens += reply.input_tokens or 0
         usage.output_tokens += reply.output_tokens or 0
         usage.cost += reply.cost or 0

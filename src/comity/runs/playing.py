@@ -59,10 +59,10 @@ async def play_game(cell: Cell, a: Seat, b: Seat, play: Play) -> None:
     except (ComityError, Fault, NoAnswer, Stopped):
         raise
     except Exception as error:
-        if not is_store_error(error) and (blamed := blame(error, {c.function.__code__.co_filename for c in codes})):
+        if not _is_store_error(error) and (blamed := blame(error, {c.function.__code__.co_filename for c in codes})):
             raise ComityError(blamed) from error
         raise
 
 
-def is_store_error(error: Exception) -> bool:
+def _is_store_error(error: Exception) -> bool:
     return type(error).__module__ == "sqlite3"

@@ -33,7 +33,7 @@ class Meter:
         with self._bar:
             yield self
         if spending := self._spending():
-            log.info("Used now: %s.", spending)
+            log.info("This command used: %s.", spending)
 
     def start(self) -> None:
         """Time left is judged from here, so that loading and training do not count in it."""

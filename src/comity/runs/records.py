@@ -24,7 +24,7 @@ def check_own(database: Database, folder: Path) -> None:
         raise ComityError(f"{folder} holds imported records, which a study cannot run into. Choose another --out.")
 
 
-def describe(database: Database, cast: Cast, experiments: Sequence[Experiment]) -> None:
+def description(database: Database, cast: Cast, experiments: Sequence[Experiment]) -> dict[str, Any]:
     """Experiments that `--only` leaves out keep the description under which they ran."""
     study, before = cast.study, get_about(database)
     described = before.get("experiments", {}) | {experiment.name: _experiment(experiment) for experiment in experiments}
@@ -32,24 +32,24 @@ def describe(database: Database, cast: Cast, experiments: Sequence[Experiment]) 
     players = before.get("players", {}) | {name: _player(player) for name, player in cast.players.items()}
     players = {name: players[name] for entry in described.values() for name in (*entry["a"], *entry["b"])}
     models = before.get("models", {}) | {name: _model(cast, name) for name in cast.tables}
-    set_about(
-        database,
-        name=study.name,
-        seed=study.seed,
-        budget=study.budget,
-        experiments=described,
-        players=players,
-        models={player["model"]: models[player["model"]] for player in players.values() if player["model"]},
-        claims=study.claims,
-        versions=versions(*(("torch", "transformers") if cast.checkpoints else ()), "openai" if cast.services else ""),
-    )
+    libraries = [*(("torch", "transformers") if cast.checkpoints else ()), *(("openai",) if cast.services else ())]
+    return {
+        "name": study.name,
+        "seed": study.seed,
+        "experiments": described,
+        "players": players,
+        "models": {player["model"]: models[player["model"]] for player in players.values() if player["model"]},
+        "claims": study.claims,
+        "versions": before.get("versions", {}) | versions(*libraries),
+    }
 
 
 def describe_vectors(database: Database, cast: Cast) -> None:
     vectors = get_about(database).get("vectors", {})
     for (model, trait), vector in cast.vectors.items():
         vectors.setdefault(model, {})[trait] = vector.summary()
-    set_about(database, vectors=vectors)
+    with database:
+        set_about(database, vectors=vectors)
 
 
 def save_study(database: Database, study: Study, folder: Path) -> None:
@@ -62,7 +62,7 @@ def save_study(database: Database, study: Study, folder: Path) -> None:
 
 def versions(*libraries: str) -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for library in filter(None, ("comity", *libraries)):
+    for library in ("comity", *libraries):
         with suppress(metadata.PackageNotFoundError):
             found[library] = metadata.version(library)
     return found

@@ -52,8 +52,7 @@ async def run_study(cast: Cast, experiments: Sequence[Experiment], folder: Path)
     with writing(folder) as database:
         records.check_own(database, folder)
         kept = [name for name, experiment in study.experiments.items() if experiment not in experiments]
-        stale = trials.plan(database, _planned(blocks), kept)
-        records.describe(database, cast, experiments)
+        stale = trials.plan(database, _planned(blocks), records.description(database, cast, experiments), kept)
         records.save_study(database, study, folder)
         if stale.trials:
             log.warning(

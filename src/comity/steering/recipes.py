@@ -15,8 +15,6 @@ from comity.steering import traits
 _METHOD_VERSION = 1
 _CUTS = (3, 5, None)
 DEFAULT_LAYERS = "50%-90%"
-METHODS = ("svd", "mean", "pca")
-CONTRASTS = ("adjectives", "percent")
 
 
 class Pair(NamedTuple):

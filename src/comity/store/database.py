@@ -85,9 +85,9 @@ def get_about(database: Database) -> dict[str, Any]:
 
 
 def set_about(database: Database, **values: Any) -> None:
-    with database:
-        rows = [(key, json.dumps(value)) for key, value in values.items()]
-        database.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
+    """Part of the caller's transaction."""
+    rows = [(key, json.dumps(value)) for key, value in values.items()]
+    database.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
 
 
 def _connect_to_read(path: Path) -> Database:

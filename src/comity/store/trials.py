@@ -1,11 +1,11 @@
 """Write trials: first the plan of them, then each one's result."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from comity.core.keys import digest
 from comity.core.match import Play
-from comity.store.database import Database
+from comity.store.database import Database, set_about
 
 
 class Planned(NamedTuple):
@@ -35,13 +35,15 @@ class Stale(NamedTuple):
     cost: float
 
 
-def plan(database: Database, trials: Iterable[Planned], kept: Sequence[str] = ()) -> Stale:
+def plan(database: Database, trials: Iterable[Planned], about: dict[str, Any], kept: Sequence[str] = ()) -> Stale:
     """Make these trials, and those of the `kept` experiments, the current ones. Nothing is deleted.
 
     Return how many finished trials this takes out of the tables, and what their calls cost.
     """
     others = f"experiment NOT IN ({', '.join('?' * len(kept))})"
     with database:
+        # With their description, so that no reader ever sees one without the other.
+        set_about(database, **about)
         database.execute("DROP TABLE IF EXISTS temp.before")
         database.execute(
             "CREATE TEMP TABLE before AS SELECT id FROM trials "

@@ -18,11 +18,10 @@ _PLAIN = (str, int, float, bool, tuple, list, dict, type(None))
 
 @dataclass(frozen=True)
 class UserCode:
-    """`key` changes whenever the code does. `file` is where it can be loaded from again, if anywhere."""
+    """`key` changes whenever the code does."""
 
     function: Callable[..., Any]
     key: str
-    file: Path | None
 
     @property
     def name(self) -> str:
@@ -67,14 +66,14 @@ def _from_file(setting: str, folder: Path) -> UserCode:
     functions = dict(inspect.getmembers(sys.modules[module.__name__], inspect.isfunction))
     if attribute not in functions:
         raise ComityError(f'{path.name} has no function called "{attribute}". {suggest(attribute, functions)}')
-    return UserCode(functions[attribute], digest(text, attribute), path)
+    return UserCode(functions[attribute], digest(text, attribute))
 
 
 def _passed_in(function: Callable[..., Any]) -> UserCode:
     """A script holds more than its game, so only the function and what it refers to go in the key."""
     if not inspect.isfunction(function):
         raise ComityError(f"{function!r} should be a plain function.")
-    return UserCode(function, digest(_described(function, set())), None)
+    return UserCode(function, digest(_described(function, set())))
 
 
 def _described(value: Any, seen: set[int]) -> Any:

@@ -12,7 +12,8 @@ from comity.core.errors import ComityError, suggest
 from comity.study.conditions import Condition, read_condition
 from comity.study.problems import Problems
 from comity.study.roster import Player, Roster
-from comity.study.schema import ExperimentTable, keyed, validate
+from comity.study.schema import ExperimentTable
+from comity.study.validation import keyed, validate
 
 _FIXED = ("name", "a", "b", "pairs", "repeats", "baseline", "vary")
 _MOST_CONDITIONS = 1000

@@ -14,6 +14,7 @@ from comity.study.experiments import Experiment, read_experiment
 from comity.study.problems import Problems, slug
 from comity.study.roster import RESERVED, Player, Roster, read_vectors
 from comity.study.source import Source, assign, read_source
+from comity.study.validation import keyed, validate
 
 MOST_TRIALS = 10_000_000
 _SECTIONS = {"models": dict, "steering": dict, "vectors": dict, "players": dict, "experiments": list, "claims": list}
@@ -43,7 +44,7 @@ class Study:
 
 def load_study(study: str | Path | Mapping[str, Any], changes: Mapping[str, Any] | None = None) -> Study:
     source = read_source(study)
-    source = Source(schema.keyed(source.data), source.label, source.folder)
+    source = Source(keyed(source.data), source.label, source.folder)
     for path, value in (changes or {}).items():
         assign(source.data, path, value)
     return _checked(source)
@@ -53,19 +54,19 @@ def _checked(source: Source) -> Study:
     problems = Problems(source.label)
     sections = _sections(source.data, problems)
     top = {key: value for key, value in source.data.items() if key not in _SECTIONS}
-    head = schema.validate(schema.StudyTable, top, "", problems) or schema.StudyTable()
+    head = validate(schema.StudyTable, top, "", problems) or schema.StudyTable()
 
     models = {name: _model(name, data, source.folder, problems) for name, data in sections["models"].items()}
-    steering = schema.validate(schema.SteeringTable, sections["steering"], "steering", problems)
+    steering = validate(schema.SteeringTable, sections["steering"], "steering", problems)
     vector_tables = {
         name: table
         for name, data in sections["vectors"].items()
-        if (table := schema.validate(schema.VectorTable, data, f"vectors.{name}", problems))
+        if (table := validate(schema.VectorTable, data, f"vectors.{name}", problems))
     }
     vectors = read_vectors(steering or schema.SteeringTable(), vector_tables, source.folder, problems)
     roster = Roster(models, list(vectors), source.folder)
     for name, data in sections["players"].items():
-        roster.add(name, schema.validate(schema.PlayerTable, data, f"players.{name}", problems), problems)
+        roster.add(name, validate(schema.PlayerTable, data, f"players.{name}", problems), problems)
     for section in ("models", "players"):
         for name in sections[section]:
             if name in RESERVED or not name.strip():
@@ -74,7 +75,7 @@ def _checked(source: Source) -> Study:
     experiments = _experiments(sections["experiments"], roster, source.folder, problems)
     claims = []
     for number, data in enumerate(sections["claims"], 1):
-        if claim := schema.validate(schema.ClaimTable, data, f"claims.{number}", problems):
+        if claim := validate(schema.ClaimTable, data, f"claims.{number}", problems):
             with problems.at(f"claims.{number}"):
                 claims.append(read_claim(claim, experiments, roster))
     problems.raise_any()
@@ -108,14 +109,14 @@ def _sections(data: dict[str, Any], problems: Problems) -> dict[str, Any]:
 
 def _model(name: str, data: Any, folder: Path, problems: Problems) -> schema.ModelTable | None:
     where = f"models.{name}"
-    model = schema.validate(schema.ModelTable, data, where, problems)
-    if model is None or ("provider" in schema.keyed(data) and "provider" not in model.model_fields_set):
+    model = validate(schema.ModelTable, data, where, problems)
+    if model is None or ("provider" in keyed(data) and "provider" not in model.model_fields_set):
         return None
     local = model.provider == "local"
     for key in model.model_fields_set & set(_HOSTED_ONLY if local else _LOCAL_ONLY):
         fix = 'For a server, set provider = "compatible".' if local else "Remove it."
         problems.add(f"{where}.{key}", f"this is not a setting of a {'local' if local else 'hosted'} model. {fix}")
-    if model.provider == "compatible" and "base_url" not in schema.keyed(data):
+    if model.provider == "compatible" and "base_url" not in keyed(data):
         problems.add(f"{where}.base_url", 'provider "compatible" needs the server\'s address.')
     if not local:
         return model
@@ -131,10 +132,10 @@ def _model(name: str, data: Any, folder: Path, problems: Problems) -> schema.Mod
 def _experiments(listed: list[Any], roster: Roster, folder: Path, problems: Problems) -> dict[str, Experiment]:
     experiments: dict[str, Experiment] = {}
     for number, data in enumerate(listed, 1):
-        given = schema.keyed(data) if isinstance(data, dict) else {}
+        given = keyed(data) if isinstance(data, dict) else {}
         game = given.get("game", number)
         name = str(given.get("name") or getattr(game, "__name__", None) or slug(str(game)).rpartition(":")[2])
-        table = schema.validate(schema.ExperimentTable, data, f"experiments.{name}", problems)
+        table = validate(schema.ExperimentTable, data, f"experiments.{name}", problems)
         if name in experiments:
             problems.add(f"experiments.{name}.name", "two experiments have this name. Each needs its own.")
         if table:

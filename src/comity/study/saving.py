@@ -11,7 +11,7 @@ from comity.core.files import write_whole
 from comity.core.keys import digest
 from comity.study.code import names_code
 from comity.study.loading import Study
-from comity.study.schema import keyed
+from comity.study.validation import keyed
 
 _HEADER = "# The study as it ran, with every --set applied. `comity run` takes this file as it is.\n\n"
 

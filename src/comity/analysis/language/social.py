@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from comity.analysis import statistics
-from comity.analysis.estimates import SCHEMA
+from comity.analysis.estimates import SCHEMA, conform
 from comity.analysis.seats import Observations, observed
 from comity.analysis.statistics import Floats
 
@@ -48,7 +48,7 @@ def coordination(marked: pl.DataFrame, seats: pl.DataFrame) -> pl.DataFrame:
             each = np.stack([scores for _, scores in scored])
             spread = {"median": float(np.median(each[:, 0])), "sd": float(each[:, 0].std())}
             rows.append(shared | {"partner": ""} | _summary(own, _mean(each, 0)) | spread)
-    return pl.DataFrame([{name: row.get(name) for name in SCHEMA} for row in rows], schema=SCHEMA).fill_nan(None)
+    return conform(rows, SCHEMA)
 
 
 def _scores(replies: pl.DataFrame, words: list[str], groups: int) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from comity.analysis.estimates import SCHEMA
+from comity.analysis.estimates import SCHEMA, conform
 
 _TERMS = 5000
 _TOP = 40
@@ -21,7 +21,7 @@ def distinctive_words(spoken: pl.DataFrame) -> pl.DataFrame:
         shared = {key: chats[key][0] for key in ("experiment", "condition")}
         shared |= {"metric": "distinctive_word", "seat": "", "partner": ""}
         rows += [shared | row | {"n": trials[row["player"]]} for row in own.iter_rows(named=True)]
-    return pl.DataFrame([{name: row.get(name) for name in SCHEMA} for row in rows], schema=SCHEMA)
+    return conform(rows, SCHEMA)
 
 
 def _top_words(chats: pl.DataFrame, players: list[str]) -> pl.DataFrame:

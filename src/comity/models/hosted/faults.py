@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-_SPENT_QUOTA = re.compile(r"insufficient_quota|per[-_ ]?day|daily|monthly|spend(?:ing)? (?:limit|cap)|credit", re.I)
+_SPENT_QUOTA = re.compile(
+    r"insufficient[_ ](?:quota|credit|balance|funds)|per[-_ ]?day|daily|monthly|spend(?:ing)? (?:limit|cap)",
+    re.I,
+)
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unknown|unrecogni[sz]ed|not (?:permitted|allowed|enabled)|deprecated|"
     r"only the default|cannot find field|unexpected|may only be",

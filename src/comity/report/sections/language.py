@@ -20,7 +20,7 @@ _SELF = {
 
 
 def language_blocks(view: View) -> list[Block]:
-    speakers = list(view.by_label("words_per_sentence"))
+    speakers = list(_by_speaker(view, "words_per_sentence"))
     if not speakers:
         return []
     # Beside another game the chats are background, so their tables start folded.
@@ -30,7 +30,7 @@ def language_blocks(view: View) -> list[Block]:
         if view.games != {"guess"} and view.rows("recognisability")
         else {}
     )
-    found = {metric: view.by_label(metric) for metric in described}
+    found = {metric: _by_speaker(view, metric) for metric in described}
     said = [[label, *(with_n(found[metric].get(label)) for metric in described)] for label in speakers]
     return [
         *_style(view, folded),
@@ -44,6 +44,10 @@ def language_blocks(view: View) -> list[Block]:
             folded,
         ),
     ]
+
+
+def _by_speaker(view: View, metric: str, item: str = "") -> dict[str, Row]:
+    return {view.label(row | {"seat": ""}): row for row in view.rows(metric, item=item)}
 
 
 def _spread(row: Row) -> str:
@@ -111,12 +115,12 @@ def _social(view: View, speakers: list[str], folded: bool) -> list[Sheet]:
             f" Politeness is from a random sample of {marks['polite'].count():,} of the run's {len(marks):,} "
             "utterances."
         )
-    polite, echoes = view.by_label("politeness"), view.by_label("coordination")
+    polite, echoes = _by_speaker(view, "politeness"), _by_speaker(view, "coordination")
     rows = [
         [label, with_n(polite.get(label), 3), with_n(echoes.get(label), 3), number(echoes.get(label, {}).get("sd"), 3)]
         for label in speakers
     ]
-    markers = [view.by_label("politeness_marker", item=marker) for marker in POLITE]
+    markers = [_by_speaker(view, "politeness_marker", item=marker) for marker in POLITE]
     rates = [[label, *(with_interval(marker.get(label)) for marker in markers)] for label in speakers]
     caption = f"Table 4. {source} This politeness counts even pronouns, so the markers below say more."
     return [

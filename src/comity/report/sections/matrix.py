@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from comity.analysis.strategies import OUTCOMES
-from comity.report.blocks import NOTHING, Block, Figure, Sheet, with_interval, with_n
+from comity.report.blocks import NOTHING, Block, Figure, Sheet, number, with_interval, with_n
 from comity.report.charts import Datum, curves, heatmap, scatter
 from comity.report.view import Row, View
 
@@ -14,6 +14,7 @@ PAPER_PARTNERS = {
     "forgiveness": "random",
     "retaliation": "random",
 }
+_MOST_HEATMAPS = 6
 
 
 def matrix_blocks(view: View) -> list[Block]:
@@ -67,13 +68,15 @@ def _heatmaps(view: View) -> list[Figure]:
     titles = {"total_years": "Both players' years", "years_difference": "Own years minus the partner's"}
     figures = []
     for metric, title in (titles if view.rows("total_years") else {"payoff_per_round": payoff_title(view)}).items():
-        for condition in list(view.conditions)[:6]:
+        for condition in list(view.conditions)[:_MOST_HEATMAPS]:
             rows = [row for row in view.rows(metric, None) if row["condition"] == condition and row["seat"] != "b"]
             if len({row["partner"] for row in rows}) < len(rows):
                 data = [view.datum(row, x=row["partner"], y=row["player"]) for row in rows]
                 seat = "Player in seat a" if view.any_setting("talk") else "Player"
                 spec = heatmap(data, "Partner", seat, digits=1, diverging=metric == "years_difference")
                 caption = "Means over trials, as in Figure 4 of Ong et al. A cell's tooltip has its n and interval."
+                if len(view.conditions) > _MOST_HEATMAPS:
+                    caption += f" Only the first {_MOST_HEATMAPS} conditions are drawn; the metrics table has all."
                 figures.append(Figure(", ".join(filter(None, [title, condition])), caption, spec))
     return figures
 
@@ -126,18 +129,20 @@ def _strategies(view: View) -> list[Sheet]:
     nearest = defaultdict(list)
     for row in view.rows("nearest_strategy", item=None):
         nearest[view.label(row)].append(row["item"])
-    payoffs, rows = view.by_label("payoff_per_round"), []
-    for condition, settings in view.conditions.items():
-        direction = 1 if settings["unit"] == "years" else -1
-        labels = [view.label(row) for row in view.rows("cooperation") if row["condition"] == condition]
-        costs = {label: direction * payoffs[label]["estimate"] for label in labels if label in payoffs}
-        for label in sorted(labels, key=lambda label: costs.get(label, 0)):
-            rank = str(1 + sum(cost < costs[label] - 1e-9 for cost in costs.values())) if label in costs else NOTHING
-            chances = [with_interval(after[outcome].get(label)) for outcome in OUTCOMES]
-            rows.append([rank, label, with_n(payoffs.get(label)), *chances, " or ".join(nearest[label]) or NOTHING])
+    ranks, scores = view.by_label("tournament_rank"), view.by_label("tournament_score")
+    players, conditions, rows = view.by_label("cooperation"), list(view.conditions), []
+
+    def place(label: str) -> tuple[int, float]:
+        return conditions.index(players[label]["condition"]), ranks.get(label, {}).get("estimate", 0)
+
+    for label in sorted(players, key=place):
+        rank, score = (found.get(label, {}).get("estimate") for found in (ranks, scores))
+        chances = [with_interval(after[outcome].get(label)) for outcome in OUTCOMES]
+        rows.append([number(rank, 0), label, number(score), *chances, " or ".join(nearest[label]) or NOTHING])
     caption = (
-        "Ranked by payoff. Then the chance to cooperate after each outcome, own move first, and the classic "
-        "strategy nearest to those chances. An outcome that never came up cannot tell strategies apart."
+        "Ranked by payoff, with each partner weighing the same, among players that met the same partners. Then the "
+        "chance to cooperate after each outcome, own move first, and the classic strategy nearest to those chances. "
+        "An outcome that never came up cannot tell strategies apart."
     )
     columns = ["Rank", "Player", payoff_title(view), *(f"After {outcome}" for outcome in OUTCOMES), "Nearest"]
     return [Sheet("Ranking and strategies", caption, columns, rows)]

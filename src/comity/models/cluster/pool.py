@@ -3,17 +3,14 @@
 import asyncio
 import logging
 import math
-import os
-import site
 import tempfile
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from comity.core.errors import ComityError, Fault, require
+from comity.core.errors import ComityError, Fault
 from comity.core.requests import Checkpoint, Reply, Request
 
 log = logging.getLogger("comity")
@@ -23,54 +20,6 @@ _START_WITHIN = 300
 # An actor with this many requests passes new trials to one that has fewer than half as many.
 _BUSY = 64
 _MOST_ROUTES = 50_000
-
-
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """Join the cluster at this address, or start one for `local`. A connection already made is used as it is."""
-    require("ray", "--ray", "ray")
-    with private_cluster_environment() if address == "local" else nullcontext():
-        import ray
-
-        if ray.is_initialized():
-            yield
-            return
-        try:
-            own = {"include_dashboard": False} if address == "local" else {}
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise ComityError(f'No Ray cluster answers at "{address}": {error}') from error
-        try:
-            yield
-        finally:
-            ray.shutdown()
-
-
-@contextmanager
-def private_cluster_environment() -> Iterator[None]:
-    """Ray processes started in here keep to loopback and report nothing.
-
-    Even with its usage statistics off, Ray asks the cloud's metadata addresses where it runs, unless it finds a
-    cluster file in its home folder. So it gets a home with one, while caches and packages stay where they are.
-    """
-    with tempfile.TemporaryDirectory(prefix="comity-") as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        changes = {
-            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
-            "PYTHONUSERBASE": site.getuserbase(),
-            "HOME": home,
-            "USERPROFILE": home,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        }
-        before = {name: os.environ[name] for name in changes if name in os.environ}
-        os.environ.update(changes)
-        try:
-            yield
-        finally:
-            for name in changes:
-                del os.environ[name]
-            os.environ.update(before)
 
 
 def best_dtype(device: str | None, gpus: float | None) -> str:

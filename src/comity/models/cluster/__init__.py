@@ -1,0 +1,1 @@
+"""Local models served from a Ray cluster."""
