@@ -17,6 +17,7 @@ from pathlib import Path
 import comity
 from comity.core.requests import Reply, Request
 from comity.models.local.model import LocalModel
+from comity.players import forcing
 from comity.steering.traits import BIG_FIVE
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -54,6 +55,8 @@ def time_engine(options: argparse.Namespace) -> dict[str, float]:
         return reply
 
     LocalModel.answer = exactly  # type: ignore[method-assign, assignment]
+    # An invalid answer would end its game early, and every game is to have all its rounds.
+    forcing.LEAST_MASS = 0
     run = comity.run(study(options), options.out / "run")
     calls = run.table("calls")
     reused = sum(json.loads(details)["reused_tokens"] for details in calls["details"])

@@ -29,9 +29,8 @@ def script_for(cell: Cell, seat: str, play: Play) -> Script:
     )
 
 
-async def play_trial(cell: Cell, trial: Trial, id_: int, cast: Cast, desk: Desk, priority: int) -> Result:
+async def play_trial(cell: Cell, trial: Trial, play: Play, id_: int, cast: Cast, desk: Desk, priority: int) -> Result:
     """To resume is to play again against the journal, so nothing here saves any state."""
-    play = Play(trial.key, cell.condition.settings, trial.wording, trial.order)
     a, b = (
         RuleSeat(seat, player.name, player.rule, play)
         if player.rule

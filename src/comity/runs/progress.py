@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from comity.core.match import Play
 from comity.core.terminal import messages, printable
 from comity.runs.desk import Usage
 
@@ -21,6 +22,7 @@ class Meter:
     def __init__(self, total: int, usage: Mapping[str, Usage], unit: str = "trials") -> None:
         self._total, self._usage, self._unit = total, usage, unit
         self._done = 0
+        self.in_play: dict[int, Play] = {}
         self._started: float | None = None
         self._last_line = time.monotonic()
         self._live = messages.is_terminal and log.isEnabledFor(logging.INFO)
@@ -39,14 +41,16 @@ class Meter:
         """Time left is judged from here, so that loading and training do not count in it."""
         self._started = self._started or time.monotonic()
 
-    def advance(self, count: int = 1) -> None:
-        self._done += count
+    def advance(self) -> None:
+        self._done += 1
 
     def refresh(self) -> None:
         now = time.monotonic()
         status = self._unit
-        if self._done and self._started:
-            left = (now - self._started) * (self._total - self._done) / self._done
+        # Batched trials go forward together and all end at once, so those under way count in part.
+        done = self._done + sum(map(_share_played, self.in_play.values()))
+        if done and self._started:
+            left = (now - self._started) * (self._total - done) / done
             status += f", {timedelta(seconds=round(left))} left"
         status = printable("; ".join(filter(None, [status, self._spending()])))
         self._bar.update(self._task, completed=self._done, description=status)
@@ -60,3 +64,7 @@ class Meter:
             + (f", ${used.cost:.4f}" if used.cost else "")
             for name, used in self._usage.items()
         )
+
+
+def _share_played(play: Play) -> float:
+    return min(1.0, (len(play.utterances) + len(play.rounds)) / (play.settings.chat + play.settings.rounds))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from comity.core.errors import ComityError, Fault, Stopped
+from comity.core.match import Play
 from comity.core.requests import Checkpoint, Model
 from comity.runs import records
 from comity.runs.cast import Cast
@@ -164,7 +165,10 @@ class _Runner:
                 if self._errors or not cell.models.isdisjoint(self._desk.stopped):
                     return
                 self._meter.start()
-                result = await play_trial(cell, cell.trial(repeat), id_, self._cast, self._desk, next(self._priorities))
+                trial = cell.trial(repeat)
+                play = self._meter.in_play[id_] = Play(trial.key, cell.condition.settings, trial.wording, trial.order)
+                result = await play_trial(cell, trial, play, id_, self._cast, self._desk, next(self._priorities))
+                del self._meter.in_play[id_]
                 self._finished.append(result)
                 self._meter.advance()
                 if result.status == "failed":
