@@ -12,7 +12,7 @@ test: .venv/.all .tools/.ready
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/mkdocs build --strict --quiet
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --durations 5
 
 docs: .venv/.all
 	$(BIN)/mkdocs serve

@@ -11,7 +11,7 @@ from comity.study.loading import load_study
 
 @pytest.fixture(scope="module")
 def served(gguf_model):
-    with llama_server(gguf_model, "-c", 4096, "-np", 2) as address:
+    with llama_server(gguf_model, "-c", 4096, "-np", 2, "-t", 1) as address:
         yield {
             "provider": "compatible",
             "base_url": f"{address}/v1",

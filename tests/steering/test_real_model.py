@@ -66,7 +66,7 @@ def test_an_exported_vector_moves_llama_cpp_as_it_moves_our_engine(vector, gguf_
     found = []
     for sign in signs:
         exported = comity.export_vector(vector, tmp_path / f"{sign}.gguf", strength=sign)
-        with llama_server(gguf_model, "--control-vector", exported, "-c", 256) as address:
+        with llama_server(gguf_model, "--control-vector", exported, "-c", 256, "-t", 1) as address:
             reply = post(f"{address}/completion", {"prompt": prompt, "n_predict": 1, "n_probs": 200})
         scores = {entry["token"]: entry["logprob"] for entry in reply["completion_probabilities"][0]["top_logprobs"]}
         found.append(scores["Yes"] - scores["No"])
