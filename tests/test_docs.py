@@ -17,7 +17,7 @@ from comity.study import schema
 from comity.study.loading import load_study
 from comity.study.source import parse
 
-BLOCK = re.compile(r"^```(toml|python|csv|json|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(toml|python|csv|json|sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -46,9 +46,9 @@ def test_the_snippets_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     blocks = BLOCK.findall(page.read_text("utf-8"))
     assert blocks
-    for kind, text in blocks:
-        if named := re.match(r"# ([\w-]+\.\w+)\n", text):
-            (tmp_path / named[1]).write_text(text[named.end() :], "utf-8")
+    for name, kind, text in blocks:
+        if name := name or "".join(re.findall(r"\A# ([\w-]+\.\w+)\n", text)):
+            (tmp_path / name).write_text(text, "utf-8")
         elif kind == "toml":
             load_study({"experiments": [{"game": "chicken", "a": "tit-for-tat"}]} | parse(text, page.name))
         elif kind == "python":
