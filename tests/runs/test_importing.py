@@ -141,3 +141,8 @@ def test_gpt4_never_cooperates_again_with_a_partner_that_defected_once(tmp_path)
         for name in ("forgiveness", "retaliation", "troublemaking")
     ]
     assert rates == [0, 1, 1]
+
+
+def test_a_name_in_other_letter_case_or_with_decomposed_accents_is_one_player(load):
+    lines = [json.dumps({"speakers": [name, "y"], "messages": ["Hi."]}) for name in ("Zoé", "ZOÉ", "Zoe\u0301")]
+    assert load("\n".join(lines), "chats.jsonl").table("players")["player"].to_list() == ["Zoé", "y"]

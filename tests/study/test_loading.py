@@ -90,6 +90,7 @@ def test_a_file_as_people_save_and_type_it_means_the_same(load, variant):
         (CLEAN + '[players."gentil é"]\nmoves = "C"', ["line 16", "twice"]),
         (CLEAN + '[players.smol]\nmoves = "C"', ["players.smol", "name of its own"]),
         ("# nothing\n", ["empty"]),
+        ("a." * 100_000 + "b = 1", ["100 dotted parts"]),
         (CLEAN.replace('model = "smol"', 'model = "gpt"'), ["hosted", "persona"]),
         (CLEAN + "chat = 4", ['"always-defect" is a rule player', "Use a model player"]),
         (CLEAN.replace("always-defect", "altruist"), ['talk = "announce"']),
@@ -106,7 +107,7 @@ def test_a_file_as_people_save_and_type_it_means_the_same(load, variant):
         (CLEAN.replace('id = "gpt-4o-mini"', 'id = "x"\napi_key = "sk-secret"'), ["environment only"]),
         (CLEAN.replace('id = "gpt-4o-mini"', 'id = "x"\napi_key_env = "sk-secret"'), ["never the key itself"]),
     ],
-    ids=range(33),
+    ids=range(34),
 )
 def test_a_mistake_is_named_with_its_place_and_its_fix(load, content, expected):
     with pytest.raises(ComityError) as caught:

@@ -1,7 +1,7 @@
 """The messages that one seat is shown, put together from the templates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from comity.core.match import Play
@@ -34,6 +34,7 @@ class Script:
     told: str | None = None
     families: tuple[str, ...] = ()
     description: str = ""
+    _rendered: dict[tuple[str, ...], str] = field(default_factory=dict)
 
     def chat(self) -> tuple[Message, ...]:
         """The chat so far. It holds nothing of who the partner is, or of what comes afterwards."""
@@ -52,9 +53,9 @@ class Script:
 
     def ask(self, questions: Sequence[Question], facts: dict[str, Any]) -> tuple[Message, ...]:
         values = self._values(questions) | {"facts": facts} | (facts if self.kind.rules != "own-game" else {})
-        values["format"] = self._render("format", values)
+        values["format"] = self._render_once("format", values)
         probing = self.kind.is_matrix and questions[0].name.startswith("probe-")
-        rules = self._render(self.kind.rules, values)
+        rules = self._render_once(self.kind.rules, values)
         ask = self._render(questions[0].name if probing else self.kind.ask, values)
         told = self._render("introduce", {"name": self.told}) if self.told else ""
         if self.play.settings.chat:
@@ -86,6 +87,14 @@ class Script:
             "asked": [question.name for question in questions],
             "questions": [_described(question) for question in questions],
         }
+
+    def _render_once(self, name: str, values: dict[str, Any]) -> str:
+        """The built-in rules and format of a matrix game are the same in every round. A user's need not be."""
+        if self.templates.own or not self.kind.is_matrix:
+            return self._render(name, values)
+        if (key := (name, *values["asked"])) not in self._rendered:
+            self._rendered[key] = self._render(name, values)
+        return self._rendered[key]
 
     def _render(self, name: str, values: dict[str, Any]) -> str:
         return self.templates.render(name, self.play.wording, values)

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import DictLoader, StrictUndefined, TemplateSyntaxError
+from jinja2 import DictLoader, Environment, StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from comity.core.errors import ComityError, suggest
@@ -28,7 +28,8 @@ class Templates:
         self.folder = folder
         self.own = _read_folder(folder) if folder else {}
         self.sources = built_in() | self.own
-        self._environment = ImmutableSandboxedEnvironment(
+        # Only a user's templates need the sandbox, which doubles the time to fill one in.
+        self._environment = (ImmutableSandboxedEnvironment if self.own else Environment)(
             loader=DictLoader(self.sources),
             undefined=StrictUndefined,
             trim_blocks=True,

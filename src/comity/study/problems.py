@@ -1,6 +1,7 @@
 """Collect the mistakes in a study, so that they are all reported together."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -43,4 +44,4 @@ class _TooMany(ComityError):
 
 def slug(name: str) -> str:
     """`Prisoners_Dilemma` and `prisoner's dilemma` are both `prisoners-dilemma`."""
-    return re.sub(r"[\s_]+", "-", re.sub("['’]", "", name.strip().lower()))
+    return re.sub(r"[\s_]+", "-", re.sub("['’]", "", unicodedata.normalize("NFC", name).strip().lower()))

@@ -13,6 +13,8 @@ from comity.study.problems import slug
 
 PRESETS = {file.stem: file for file in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 _LIMIT_MB = 10
+# The parser takes time with the square of a key's length.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]{0,200}+"|'[^'\n]{0,200}+')[ \t]*+){100}""")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def read_source(study: str | Path | Mapping[str, Any]) -> Source:
 
 
 def parse(text: str, label: str) -> dict[str, Any]:
+    if _ENDLESS_KEY.search(text):
+        raise ComityError(f"{label} has a key of over 100 dotted parts, which no setting has.")
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

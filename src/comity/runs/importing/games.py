@@ -8,7 +8,7 @@ from comity.core.errors import ComityError, suggest
 from comity.core.match import Round
 from comity.core.sheets import Record, plain, read_records
 from comity.games.catalogue import GAMES
-from comity.runs.importing.recorded import Recorded, game_of_action
+from comity.runs.importing.recorded import Recorded, Spellings, game_of_action
 
 _REQUIRED = ("a", "b", "round", "action_a", "action_b")
 _OPTIONAL = ("trial", "message_a", "message_b", "payoff_a", "payoff_b", "experiment", "condition", "game")
@@ -37,12 +37,12 @@ def read_games(path: Path, columns: Mapping[str, str], values: Mapping[str, str]
         hint = " Map yours with --column OURS=THEIRS." if "no column" in str(error) else ""
         raise ComityError(f"{error}{hint}") from None
     labels = _LABELS | {theirs.strip().casefold(): _LABELS[ours.casefold()] for theirs, ours in values.items()}
-    spellings: dict[str, str] = {}
+    spellings = Spellings()
     for where, row in records:
         row |= {name: re.sub(r"^'(?=\s*[=+\-@])", "", cell) for name, cell in row.items()}
         if not row["a"] or not row["b"]:
             raise ComityError(f"{path}, {where}: a player's name is missing.")
-        row |= {seat: spellings.setdefault(row[seat].casefold(), row[seat]) for seat in "ab"}
+        row |= {seat: spellings.first(row[seat]) for seat in "ab"}
         row["round"] = _number(row["round"], f"{path}, {where}", "round")
         if row["round"] is None:
             raise ComityError(f"{path}, {where}: the round is missing.")

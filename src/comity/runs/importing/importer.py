@@ -8,7 +8,7 @@ from comity.core.errors import ComityError
 from comity.core.files import read_text
 from comity.core.sheets import json_values
 from comity.runs.importing import conversations, games, who_is_who
-from comity.runs.importing.recorded import Recorded
+from comity.runs.importing.recorded import Recorded, Spellings
 from comity.runs.importing.storing import store_recorded
 from comity.store.database import check_usable
 
@@ -38,6 +38,9 @@ def import_path(path: Path, out: Path, columns: Mapping[str, str], values: Mappi
         )
     if bad:
         log.warning("Left out %d files:\n%s", len(bad), listed)
+    spellings = Spellings()
+    for trial in found:
+        trial.a, trial.b = spellings.first(trial.a), spellings.first(trial.b)
     store_recorded(
         found, out, {"from": path.resolve().name, "skipped": [cause.replace(str(path), path.name) for cause in bad]}
     )

@@ -1,5 +1,6 @@
 """A trial as an importer finds it."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 from comity.core.match import Decision, Play
@@ -25,6 +26,14 @@ class Recorded:
         status = "invalid" if value is None else "recorded"
         decision = Decision(self.play.number(), len(self.play.rounds) + 1, seat, question, value, status, reasoning)
         self.play.decisions.append(decision)
+
+
+class Spellings(dict[str, str]):
+    """Names that differ only in letter case, or in how their accents are encoded, are one player's."""
+
+    def first(self, name: str) -> str:
+        composed = unicodedata.normalize("NFC", name)
+        return self.setdefault(composed.casefold(), composed)
 
 
 def clean(text: object) -> str:
