@@ -132,6 +132,7 @@ def main() -> None:
         lead = engine["decisions"] / engine["seconds"] / rate
         print(
             ""
+            ""
             f"{name:14}{found['decisions']:>10}{rate:>10.3f}{lead:>10.2f}x{found['peak_gb']:>9.1f}{found['reused']:>8.0%}"
         )
 

@@ -126,12 +126,14 @@ class _Judge:
 
     async def _work(self, queue: Iterator[str], names: tuple[str, ...], ranked: bool) -> None:
         numbers = [str(number) for number in range(1, len(names) + 1)]
-        questions = [Choice(f"label_{number}", ["yes", "no"]) for number in numbers]
-        questions += [Choice("main", [*numbers, "none"])] if ranked else []
+        # A local model's answers are forced one by one, and small ones keep to tags far better than to JSON.
+        tag = "ans" if self._agent.local else None
+        questions = [Choice(f"label_{number}", ["yes", "no"], tag=tag) for number in numbers]
+        questions += [Choice("main", [*numbers, "none"], tag=tag)] if ranked else []
         for text in queue:
             self.meter.start()
             play = Play(digest("judge", self._identity, names, text), Settings("judge", reasoning=0))
-            seat = ModelSeat("a", self._agent, play, _Labelling(names, text), self._call, 0)
+            seat = ModelSeat("a", self._agent, play, _Labelling(names, text, bool(tag)), self._call, 0)
             try:
                 with suppress(NoAnswer):
                     await seat.ask_all(questions)
@@ -174,6 +176,7 @@ class _Labelling:
 
     names: tuple[str, ...]
     text: str
+    tagged: bool
 
     def chat(self) -> tuple[Message, ...]:
         return ()
@@ -184,11 +187,22 @@ class _Labelling:
         return Message("system", system), Message("user", f"The text: {json.dumps(self.text, ensure_ascii=False)}")
 
     def remind(self, questions: Sequence[Question]) -> str:
-        form = json.dumps({question.name: "..." for question in questions})
+        if self.tagged:
+            return "Reply with <ans>yes</ans> or <ans>no</ans>."
+        keys = ", ".join(json.dumps(question.name) for question in questions)
         main = (
             ' "main" must be the number of the label that fits best, or "none".' if questions[-1].name == "main" else ""
         )
-        return f'Reply with one JSON object and nothing else: {form}\nEach label must be "yes" or "no".{main}'
+        return (
+            f'Reply with one JSON object and nothing else, with the keys {keys}. Each label must be "yes" or '
+            f'"no".{main}'
+        )
 
     def lead_in(self, question: Question) -> str:
-        return ""
+        if question.name == "main":
+            menu = ", ".join(f"<ans>{number}</ans>" for number in range(1, len(self.names) + 1))
+            return f"Which label fits best: {menu} or <ans>none</ans>? I pick "
+        name = self.names[int(question.name.removeprefix("label_")) - 1]
+        return (
+            f"Does {json.dumps(name, ensure_ascii=False)} describe the text: <ans>yes</ans> or <ans>no</ans>? I pick "
+        )
