@@ -47,7 +47,7 @@ def test_who_is_who_runs_its_chat_guess_and_three_games(served, tmp_path):
 
 def test_identity_effect_runs_with_and_without_a_chat(served, tmp_path):
     changes = on_server("identity-effect", served, a="gpt", b="mistral") | {"experiments.told-after-chat.chat": 2}
-    changes["experiments.*.vary.introduce"] = ["none", "deepseek"]
+    changes["experiments.*.vary.introduce"] = ["claude", "deepseek"]
     run = comity.run("identity-effect", tmp_path, set=changes)
     assert_all_played(run, 4)
     assert "The other player is deepseek." in run.show(run.table("trials")["trial"][-1], prompts=True)

@@ -53,7 +53,7 @@ class Run:
         """Write `report.html`, with `figures/` and `tables/` beside it.
 
         With `convokit`, ConvoKit measures politeness and coordination, in this and in later reports.
-        `sample` limits its slow parse, which politeness needs, to that many distinct utterances.
+        `sample` limits its slow parse, which politeness needs, to that many utterances.
         """
         from comity.report.run_report import write_report
 

@@ -30,24 +30,29 @@ def stored_marks(tables: Tables, folder: Path) -> pl.DataFrame | None:
 
 def mark(tables: Tables, folder: Path, sample: int | None) -> None:
     """Politeness needs a parse, which `sample` limits to that many utterances. Coordination always uses all."""
-    texts = _keys(tables).with_columns(text=tables.utterances["text"]).unique("key").sort("key")
-    if texts.is_empty():
+    if tables.utterances.is_empty():
         raise ComityError(f"{folder} has no chats for ConvoKit to read.")
-    # The keys are hashes, so the first of them are a random sample, and a larger sample holds a smaller.
-    parsed = set(texts["text"][:sample])
+    # The keys are hashes, so the first of them are a random sample, and a larger sample holds a smaller. It is
+    # a sample of utterances and not of texts: one text, such as the empty one, may be a large share of them.
+    wanted = _keys(tables).with_columns(text=tables.utterances["text"]).sort("key")
+    wanted = wanted.with_columns(sampled=pl.int_range(pl.len()) < (sample or len(wanted)))
     kept = _load(folder) if (folder / _FILE).exists() else None
     if kept is not None:
-        known = texts.join(kept, on="key", how="left", maintain_order="left")
-        unparsed = pl.col("polite").is_null() & pl.col("text").is_in(list(parsed))
-        texts = known.filter(pl.col("word:article").is_null() | unparsed)
-    if len(texts):
-        marks = texts.select("key").hstack(convokit_marks(texts["text"].to_list(), parsed))
+        missing = pl.col("word:article").is_null() | (pl.col("sampled") & pl.col("polite").is_null())
+        wanted = wanted.join(kept, on="key", how="left").filter(missing).select("key", "text", "sampled")
+    if len(wanted):
+        texts = wanted.select("text").unique()
+        read = texts.hstack(convokit_marks(texts["text"].to_list(), set(wanted.filter("sampled")["text"])))
+        marks = wanted.join(read, on="text").with_columns(pl.when("sampled").then(pl.col("^polite.*$")).name.keep())
+        marks = marks.drop("text", "sampled")
         with replacing(folder / _FILE) as partial:
             (marks if kept is None else pl.concat([marks, kept]).unique("key", keep="first")).write_parquet(partial)
 
 
 def _keys(tables: Tables) -> pl.DataFrame:
-    return pl.DataFrame({"key": [digest(text) for text in tables.utterances["text"]]}, schema={"key": pl.String})
+    said = tables.utterances.join(tables.trials.select("id", "trial"), on="id", maintain_order="left")
+    keys = [digest(*row) for row in said.select("trial", "turn", "text").iter_rows()]
+    return pl.DataFrame({"key": keys}, schema={"key": pl.String})
 
 
 def _load(folder: Path) -> pl.DataFrame:

@@ -19,9 +19,10 @@ def read_claim(table: ClaimTable, experiments: dict[str, Experiment], roster: Ro
     experiment = experiments[name]
     present = list(experiment.players)
     conditions = [condition.name for condition in experiment.conditions] or [""]
-    if table.condition and table.condition not in conditions:
-        known = suggest(table.condition, filter(None, conditions))
-        raise ComityError(f'"{name}" has no condition called "{table.condition}". {known}')
+    against_condition = table.versus if table.versus not in present and "=" in str(table.versus) else None
+    for named in filter(None, (table.condition, against_condition)):
+        if named not in conditions:
+            raise ComityError(f'"{name}" has no condition called "{named}". {suggest(named, filter(None, conditions))}')
     if (table.margin is None) != (table.expect in ("higher", "lower")):
         needs = "needs a" if table.margin is None else "takes no"
         raise ComityError(f'expect = "{table.expect}" {needs} `margin`.')
