@@ -15,6 +15,7 @@ from comity.models.local.hardware import Limits
 from comity.models.local.network import Network
 from comity.models.local.packed import PackedEngine
 from comity.models.local.padded import PaddedEngine
+from comity.models.local.prepack import prepack
 from comity.models.local.rows import Row
 from comity.models.local.sampling import sample
 
@@ -136,7 +137,32 @@ def test_a_small_cache_evicts_and_sends_rows_back_without_changing_results(slots
     long_replies = [Row([n, 2, 3], max_tokens=72) for n in range(1, 7)]
     for row in drain(engine, long_replies + mixed_rows()):
         assert_matches_oracle(model, row)
-    assert all(len(keys) == slots * 2 for keys, _ in engine.pool.layers.values())
+    assert all(len(table) == slots for table in engine.pool.layers.values())
+
+
+def test_the_reserve_of_the_cache_is_touched_only_by_a_batch_that_needs_it():
+    model = tiny("llama")
+    engine = PackedEngine(start_engine(copy.deepcopy(model)).network, Limits(400, 16, 400, reserve=0.75))
+    drain(engine, [Row([1], max_tokens=1)])
+    with torch.inference_mode():
+        table = engine.pool.layers[0]
+        table[1:] = torch.nan
+    for first in range(2, 12):
+        drain(engine, [Row([first] * 30, max_tokens=2)])
+    assert table[100:].isnan().all()
+    for row in drain(engine, [Row([first] * 30, max_tokens=2) for first in range(20, 28)]):
+        assert_matches_oracle(model, row)
+    assert not table[:240].isnan().any()
+
+
+def test_fused_layers_give_their_own_outputs_whatever_each_is_given():
+    attention = tiny("qwen2").cpu().model.layers[0].self_attn
+    for layer in (attention.q_proj, attention.k_proj, attention.v_proj):
+        layer.bias.normal_()
+    prepack(fused := copy.deepcopy(attention))
+    one, other = torch.randn(2, 1, 5, 32)
+    for name, inputs in (("k", one), ("q", one), ("q", one), ("v", other), ("k", one)):
+        torch.testing.assert_close(getattr(fused, f"{name}_proj")(inputs), getattr(attention, f"{name}_proj")(inputs))
 
 
 def test_the_padded_engine_matches_the_oracle():
@@ -186,7 +212,7 @@ def test_sampling_follows_the_distribution_at_each_temperature():
     logits = torch.full((4000, 700), -torch.inf)
     logits[:, [3, 4, 650]] = torch.tensor([0.5, 0.2, 0.3]).log()
     for temperature, expected in ((1.0, [0.5, 0.2, 0.3]), (0.5, [25 / 38, 4 / 38, 9 / 38]), (0, [1, 0, 0])):
-        tokens = sample(logits, [Row([], temperature=temperature, seed=seed) for seed in range(4000)])
+        tokens = sample(logits.clone(), [Row([], temperature=temperature, seed=seed) for seed in range(4000)])
         assert [tokens.count(token) / 4000 for token in (3, 4, 650)] == pytest.approx(expected, abs=0.025)
 
 

@@ -9,6 +9,7 @@ from comity.models.local import attention, hardware
 from comity.models.local.network import Network
 from comity.models.local.packed import PackedEngine
 from comity.models.local.padded import PaddedEngine
+from comity.models.local.pool import Pool
 from comity.models.local.prepack import prepack
 from comity.models.local.rows import Engine, Row
 
@@ -57,7 +58,7 @@ def _agree(found: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> b
     return torch.allclose(found, expected, rtol=1e-4 if dtype == torch.float32 else 0.05, atol=0)
 
 
-def _sees_every_mask(network: Network, pool: attention.Pool) -> bool:
+def _sees_every_mask(network: Network, pool: Pool) -> bool:
     """A short probe cannot reveal a long window that the model puts only in its own mask."""
     config = network.config
     kinds = set(getattr(config, "layer_types", None) or ())

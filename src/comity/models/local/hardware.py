@@ -12,11 +12,15 @@ _GB = 2**30
 
 @dataclass(frozen=True)
 class Limits:
-    """The most that the engine holds: tokens in its cache, and rows and new tokens in one step."""
+    """The most that the engine holds: tokens in its cache, and rows and new tokens in one step.
+
+    `reserve` is the share of the cache that stays untouched until a large batch needs it.
+    """
 
     slots: int
     rows: int
     step_tokens: int
+    reserve: float = 0.0
 
 
 def pick_device(asked: str | None) -> str:
@@ -48,11 +52,12 @@ def limits(devices: set[torch.device], weight_bytes: int, token_bytes: int, cach
         room = 0.7 * free * len(gpus)
         step_tokens = min(8192, max(256, free // 2**21))
     else:
-        # Main memory is shared with everything else, and a larger batch gains a processor little.
-        room = min(max(1.25 * _GB, weight_bytes / 2), psutil.virtual_memory().available / 2)
+        # Main memory is shared with everything else, and past a hundred rows a processor gains little.
+        room = min(max(2.5 * _GB, weight_bytes), psutil.virtual_memory().available / 2)
         step_tokens = 384
     slots = int((cache_gb * _GB if cache_gb else room) // token_bytes)
-    return Limits(slots=max(64, min(slots, 2**21)), rows=min(step_tokens, 1024), step_tokens=step_tokens)
+    reserve = 0.0 if gpus or cache_gb else 0.5
+    return Limits(max(64, min(slots, 2**21)), min(step_tokens, 1024), step_tokens, reserve)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from comity.models.local import hardware
-from comity.models.local.attention import Plan, Pool, Span
 from comity.models.local.network import Network
+from comity.models.local.plan import Piece, Plan
+from comity.models.local.pool import Pool
 from comity.models.local.prefixes import Node, PrefixTree
 from comity.models.local.rows import Row
 from comity.models.local.sampling import sample
@@ -58,7 +59,8 @@ class _Path:
         """The slots that it is expected to take yet."""
         return self.unread + min(_HEADROOM, max(0, self.row.max_tokens - len(self.row.generated) - 1))
 
-    def span(self, new: list[int], first: int) -> Span:
+    def piece(self, new: list[int], first: int) -> Piece:
+        """What the `new` tokens attend to. They stand in the packed sequence from `first` on."""
         length = len(self.nodes)
         positions = np.arange(length)
         visible = positions <= np.array(new)[:, None]
@@ -69,7 +71,7 @@ class _Path:
                 while index >= self.trunk:
                     visible[query, index] = True
                     index = self.parents[index]
-        return Span(np.array(self.slots), positions, np.array(new), visible, first)
+        return Piece(first + np.arange(len(new)), positions[new], np.array(self.slots), positions, visible)
 
 
 class PackedEngine:
@@ -83,7 +85,7 @@ class PackedEngine:
         self._allocate()
 
     def _allocate(self) -> None:
-        self._tree = PrefixTree(self.limits.slots)
+        self._tree = PrefixTree(self.limits.slots, int(self.limits.slots * self.limits.reserve))
         self.pool = Pool(self.limits.slots)
         # The last block's output for every cached token: a repeated request then costs only the head.
         self._final: Tensor | None = None
@@ -201,17 +203,19 @@ class PackedEngine:
 
     def _read(self, reading: list[tuple[_Path, list[int]]]) -> None:
         steerings = list(dict.fromkeys(path.row.steering for path, _ in reading))
-        spans, tokens, owners, watched = [], list[int](), list[int](), {}
+        pieces, watched = [], {}
+        tokens, written, owners = list[int](), list[int](), list[int]()
         for path, new in reading:
-            spans.append(path.span(new, len(tokens)))
+            pieces.append(path.piece(new, len(tokens)))
+            written += [path.slots[index] for index in new]
             tokens += [path.tokens[index] for index in new]
             owners += [steerings.index(path.row.steering)] * len(new)
             path.row.computed += len(new)
             if path.row.watch and not path.unread:
                 watched[path.row] = len(tokens) - 1
         network = self.network
-        plan = Plan(self.pool, spans, network.device)
-        positions = np.concatenate([span.positions[span.new] for span in spans])
+        plan = Plan(self.pool, pieces, written, network.device)
+        positions = np.concatenate([piece.token_positions for piece in pieces])
         where = ([0] * len(watched), list(watched.values())) if watched else None
         with network.steered(steerings, torch.tensor([owners]), where) as seen:
             hidden = network.model.get_decoder()(

@@ -16,18 +16,22 @@ class Node:
 
 
 class PrefixTree:
-    """Rows pin the nodes that they use. The rest are kept until their slots are needed, oldest first."""
+    """Rows pin the nodes that they use. The rest are kept until their slots are needed, oldest first.
 
-    def __init__(self, slots: int) -> None:
+    A slot costs memory from its first use, so the `reserve` is drawn on only as the rows under way need it.
+    """
+
+    def __init__(self, slots: int, reserve: int = 0) -> None:
         self._slots = slots
+        self._open = slots - reserve
         self._roots: dict[str, Node] = {}
-        self._unused = 0
+        self._used = 0
         # A row lets go from its leaves up, so the oldest idle node never has a child.
         self._idle: OrderedDict[Node, None] = OrderedDict()
 
     @property
     def available(self) -> int:
-        return self._slots - self._unused + len(self._idle)
+        return self._slots - self._used + len(self._idle)
 
     def root(self, steering_key: str) -> Node:
         """Keys and values depend on the steering as well as the tokens, so each has its own tree."""
@@ -42,9 +46,12 @@ class PrefixTree:
 
     def grow(self, parent: Node, token: int | str) -> Node:
         """A new, pinned child. The caller has checked that a slot is available."""
-        if self._unused < self._slots:
-            slot = self._unused
-            self._unused += 1
+        pinned = self._used - len(self._idle)
+        # A quarter more, so that a trial's history outlasts the gap between two of its requests.
+        self._open = max(self._open, min(self._slots, pinned + pinned // 4 + 1))
+        if self._used < self._open:
+            slot = self._used
+            self._used += 1
         else:
             oldest, _ = self._idle.popitem(last=False)
             assert oldest.parent is not None

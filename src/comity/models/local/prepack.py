@@ -2,37 +2,76 @@
 
 import ctypes
 import sys
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+
+_SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 
 
 class PrepackedLinear(nn.Module):
     """A linear layer on oneDNN's blocked layout: up to three times as fast on small batches."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, *linears: nn.Linear) -> None:
+        """Several layers become one, whose output is theirs side by side."""
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 128)
-        self.bias = linear.bias
+        first = linears[0]
+        weight = torch.cat([linear.weight for linear in linears]) if linears[1:] else first.weight
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128)
+        self.bias = None if first.bias is None else torch.cat([linear.bias for linear in linears])
         # Some architectures read a layer's dtype and device from its weight.
-        self.weight = linear.weight.new_empty(0)
+        self.weight = first.weight.new_empty(0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
         return outputs
 
 
+class _Fusion:
+    """Layers that read one input, as one product. Whichever is called first computes it for the others."""
+
+    def __init__(self, linears: list[nn.Linear]) -> None:
+        self.whole = PrepackedLinear(*linears)
+        self._widths = [linear.out_features for linear in linears]
+        self._waiting: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def take(self, part: int, inputs: Tensor) -> Tensor:
+        if part not in self._waiting or self._waiting[part][0] is not inputs:
+            outputs = self.whole(inputs).split(self._widths, -1)
+            self._waiting = {number: (inputs, output) for number, output in enumerate(outputs)}
+        return self._waiting.pop(part)[1]
+
+
+class _FusedPart(nn.Module):
+    def __init__(self, fusion: _Fusion, part: int) -> None:
+        super().__init__()
+        self.weight = fusion.whole.weight
+        self.forward = partial(fusion.take, part)
+
+
 def prepack(model: nn.Module) -> None:
     """Replace the model's linear layers, where this build of torch has the kernels."""
     if not _supported(next(model.parameters())):
         return
-    for parent in list(model.modules()):
+    # Only the layers' parents are listed, so that each old weight is freed as soon as it is replaced.
+    for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
+        for names in _SIBLINGS:
+            _fuse(parent, names)
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
                 setattr(parent, name, PrepackedLinear(child))
     # The old weights leave holes of a third of their size, which glibc keeps unless it is asked.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
+
+
+def _fuse(parent: nn.Module, names: tuple[str, ...]) -> None:
+    linears = [child for name in names if type(child := getattr(parent, name, None)) is nn.Linear]
+    if len(linears) == len(names) and len({(linear.in_features, linear.bias is None) for linear in linears}) == 1:
+        fusion = _Fusion(linears)
+        for part, name in enumerate(names):
+            setattr(parent, name, _FusedPart(fusion, part))
 
 
 def _supported(weight: Tensor) -> bool:

@@ -16,9 +16,10 @@ def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
 
     Two stages need hundreds of random numbers a row in place of one for every token. Unlike a search of
     the cumulative distribution, the result changes with rounding only on a near tie, so a row draws the
-    same tokens in any batch.
+    same tokens in any batch. `logits` is used up, as a copy would cost more than the draw.
     """
-    logits = torch.nn.functional.pad(logits, (0, -logits.shape[1] % _BLOCK), value=-torch.inf)
+    if short := -logits.shape[1] % _BLOCK:
+        logits = torch.nn.functional.pad(logits, (0, short), value=-torch.inf)
     blocks = logits.shape[1] // _BLOCK
     noise = np.zeros((len(rows), blocks + _BLOCK), dtype=np.float32)
     for index, row in enumerate(rows):
@@ -30,8 +31,10 @@ def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
     temperature = logits.new_tensor([row.temperature or 1.0 for row in rows])
     greedy = torch.tensor([row.temperature == 0 for row in rows], device=logits.device)
     scaled = logits.div_(temperature[:, None]).view(len(rows), blocks, _BLOCK)
-    mass = torch.where(greedy[:, None], scaled.amax(-1), scaled.logsumexp(-1))
+    peak = scaled.amax(-1).clamp_(min=torch.finfo(scaled.dtype).min)
+    odds = scaled.sub_(peak[..., None]).exp_()
+    mass = torch.where(greedy[:, None], peak, peak + odds.sum(-1).log_())
     block = (mass + gumbel[:, :blocks]).argmax(-1)
-    within = (scaled[torch.arange(len(rows)), block] + gumbel[:, blocks:]).argmax(-1)
+    within = (odds[torch.arange(len(rows)), block].log_() + gumbel[:, blocks:]).argmax(-1)
     tokens: list[int] = (block * _BLOCK + within).tolist()
     return tokens
