@@ -148,9 +148,10 @@ def _vectors_of(cast: Cast) -> list[Vector]:
 
 @asynccontextmanager
 async def _serving(cast: Cast) -> AsyncIterator[Model]:
-    model = cast.start_models()["model"]
+    models = cast.start_models()
+    model = models["model"]
     try:
-        await cast.prepare(next(iter(cast.players.values())), model, None)
+        await cast.prepare(cast.players.values(), models, None)
         yield model
     except Fault as fault:
         raise ComityError(str(fault)) from fault

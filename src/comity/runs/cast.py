@@ -1,6 +1,6 @@
 """From a study's names to live things: models, vectors, and a hash of what makes each player."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,8 @@ from comity.core.keys import digest
 from comity.core.requests import Checkpoint, Model
 from comity.models.hosted.providers import Service, find_service
 from comity.players.model_seat import Agent
-from comity.steering import shelf
 from comity.steering.recipes import Recipe, choose_layers
+from comity.steering.shelf import Shelf, vector_key
 from comity.steering.vectors import Vector, mix
 from comity.study.loading import Study
 from comity.study.problems import Problems
@@ -70,7 +70,7 @@ class Cast:
 
     def _steering(self, player: Player) -> list[tuple[str, float]]:
         return [
-            (shelf.vector_key(self.study.vectors[trait], self.checkpoints[str(player.model)]), strength)
+            (vector_key(self.study.vectors[trait], self.checkpoints[str(player.model)]), strength)
             for trait, strength in player.steer
             if strength
         ]
@@ -98,23 +98,22 @@ class Cast:
 
         return LocalModel(checkpoint)
 
-    async def prepare(self, player: Player, model: Model, folder: Path | None) -> None:
-        """Make a player ready to play, training its vectors if no run has yet."""
-        if player.model is None or player.name in self._agents:
-            return
-        table, parts = self.tables[player.model], []
-        for trait, strength in player.steer:
-            if (player.model, trait) not in self.vectors:
-                # A run's own study.toml finds the vectors beside it.
-                folders = (folder / "vectors", self.study.source.folder / "vectors") if folder else ()
-                source, checkpoint = self.study.vectors[trait], self.checkpoints[player.model]
-                self.vectors[player.model, trait] = await shelf.obtain(source, model, checkpoint, *folders)
-            parts.append((self.vectors[player.model, trait], strength))
-        steering = mix(parts, digest(self._steering(player)))
-        local = table.provider == "local"
-        self._agents[player.name] = Agent(
-            player.name, player.model, local, table.temperature, table.max_tokens, steering
+    async def prepare(self, players: Iterable[Player], models: Mapping[str, Model], folder: Path | None) -> None:
+        """Make players ready to play. Vectors that no run has trained yet are trained together, in one batch."""
+        waiting = {player.name: player for player in players if player.model and player.name not in self._agents}
+        # A run's own study.toml finds the vectors beside it.
+        shelf = Shelf(*((folder / "vectors", self.study.source.folder / "vectors") if folder else ()))
+        wanted = {(str(player.model), trait): None for player in waiting.values() for trait, _ in player.steer}
+        found = await shelf.obtain_all(
+            (self.study.vectors[trait], models[model], self.checkpoints[model]) for model, trait in wanted
         )
+        self.vectors |= zip(wanted, found, strict=True)
+        for name, player in waiting.items():
+            model = str(player.model)
+            parts = [(self.vectors[model, trait], strength) for trait, strength in player.steer]
+            table, steering = self.tables[model], mix(parts, digest(self._steering(player)))
+            local = table.provider == "local"
+            self._agents[name] = Agent(name, model, local, table.temperature, table.max_tokens, steering)
 
     def agent(self, player: Player) -> Agent:
         return self._agents[player.name]

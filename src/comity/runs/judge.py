@@ -56,7 +56,7 @@ async def judge_run(cast: Cast, player: Player, folder: Path, labels: Sequence[s
         (model,) = models.values()
         desk = FrontDesk(database, models, cast.tables, cast.study.budget)
         try:
-            await cast.prepare(player, model, folder)
+            await cast.prepare([player], models, folder)
             judge = _Judge(
                 cast, player, desk, Meter(len(texts.unique(["experiment", "subject", "text"])), desk.usage, "texts")
             )

@@ -135,10 +135,8 @@ class _Runner:
 
     async def _stage(self, lanes: list[list[_Block]]) -> None:
         try:
-            for cell in (block.cell for lane in lanes for block in lane if not self._errors):
-                for player in (cell.a, cell.b):
-                    if player.model:
-                        await self._cast.prepare(player, self._models[player.model], self._folder)
+            players = (player for lane in lanes for cell, _ in lane for player in (cell.a, cell.b))
+            await self._cast.prepare(() if self._errors else players, self._models, self._folder)
             records.describe_vectors(self._database, self._cast)
         except Fault as fault:
             self._give_up(ComityError(f"A vector could not be trained: {fault}"))

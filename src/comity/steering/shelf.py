@@ -1,8 +1,10 @@
 """Where vectors are kept: in the run's folder, and in a cache that all runs share."""
 
+import asyncio
 import logging
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,25 +24,41 @@ def vector_key(source: Recipe | Vector, checkpoint: Checkpoint) -> str:
     return source.key if isinstance(source, Vector) else source.key(checkpoint)
 
 
-def file_name(source: Recipe | Vector, checkpoint: Checkpoint) -> str:
+def _file_name(source: Recipe | Vector, checkpoint: Checkpoint) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '-', source.trait.lower())[:40]}-{vector_key(source, checkpoint)}.safetensors"
 
 
-async def obtain(source: Recipe | Vector, model: Model, checkpoint: Checkpoint, *folders: Path) -> Vector:
-    """The vector from the first of `folders` or the cache that has it, or trained now. The first gets a copy."""
-    name = file_name(source, checkpoint)
-    kept = [folder / name for folder in folders if (folder / name).exists()]
-    if kept:
-        vector = load_vector(kept[0])
-    elif isinstance(source, Vector):
-        vector = source
-    elif source.like:
-        vector = random_like(await obtain(source.like, model, checkpoint, *folders), source)
-    else:
-        vector = await _cached(source, model, checkpoint, name)
-    if folders and not (folders[0] / name).exists():
-        vector.save(folders[0] / name)
-    return vector
+class Shelf:
+    """Gives a vector from the first of `folders` or the cache that has it, or trains it. The first gets a copy."""
+
+    def __init__(self, *folders: Path) -> None:
+        self._folders = folders
+        self._asked: dict[str, asyncio.Task[Vector]] = {}
+
+    async def obtain_all(self, wanted: Iterable[tuple[Recipe | Vector, Model, Checkpoint]]) -> list[Vector]:
+        """If one fails, the others are still finished and kept."""
+        tasks = [self._once(*each) for each in wanted]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        return [task.result() for task in tasks]
+
+    def _once(self, source: Recipe | Vector, model: Model, checkpoint: Checkpoint) -> asyncio.Task[Vector]:
+        if (name := _file_name(source, checkpoint)) not in self._asked:
+            self._asked[name] = asyncio.create_task(self._obtain(source, model, checkpoint, name))
+        return self._asked[name]
+
+    async def _obtain(self, source: Recipe | Vector, model: Model, checkpoint: Checkpoint, name: str) -> Vector:
+        paths = [folder / name for folder in self._folders]
+        if kept := [path for path in paths if path.exists()]:
+            vector = load_vector(kept[0])
+        elif isinstance(source, Vector):
+            vector = source
+        elif source.like:
+            vector = random_like(await self._once(source.like, model, checkpoint), source)
+        else:
+            vector = await _cached(source, model, checkpoint, name)
+        if paths and not paths[0].exists():
+            vector.save(paths[0])
+        return vector
 
 
 async def _cached(recipe: Recipe, model: Model, checkpoint: Checkpoint, name: str) -> Vector:
