@@ -86,20 +86,14 @@ def count_left(database: Database, experiment: str, first: int = 0, last: int = 
 
 def save(database: Database, results: Iterable[Result]) -> None:
     """Store finished trials, each whole or not at all. A failed one keeps only its calls."""
+    rows: dict[str, list[tuple[object, ...]]] = {"rounds": [], "decisions": [], "utterances": [], "measures": []}
     with database:
         for id_, play, status, design, note in results:
             if status == "failed":
                 database.execute("UPDATE trials SET status = ?, note = ? WHERE id = ?", (status, note, id_))
                 continue
-            parts: dict[str, Sequence[tuple[object, ...]]] = {
-                "rounds": play.rounds,
-                "decisions": play.decisions,
-                "utterances": play.utterances,
-                "measures": play.measures,
-            }
-            for table, rows in parts.items():
-                if rows:
-                    database.executemany(f"INSERT INTO {table} VALUES ({id_}{', ?' * len(rows[0])})", rows)
+            for table, gathered in rows.items():
+                gathered += [(id_, *row) for row in getattr(play, table)]
             talk = digest(play.utterances) if play.utterances else None
             said = [(d.value, d.reasoning) for d in sorted(play.decisions) if d.status != "rule"]
             database.execute(
@@ -115,6 +109,20 @@ def save(database: Database, results: Iterable[Result]) -> None:
                     id_,
                 ),
             )
+        for table, gathered in rows.items():
+            if gathered:
+                _insert(database, table, gathered)
+
+
+def _insert(database: Database, table: str, rows: list[tuple[object, ...]]) -> None:
+    """Python is slow to bind `None` and `False`, so a column of nothing else goes in the statement itself."""
+    columns = list(zip(*rows, strict=True))
+    places = [
+        "NULL" if column.count(None) == len(rows) else "0" if column.count(False) == len(rows) else "?"
+        for column in columns
+    ]
+    bound = [column for column, place in zip(columns, places, strict=True) if place == "?"]
+    database.executemany(f"INSERT INTO {table} VALUES ({', '.join(places)})", zip(*bound, strict=True))
 
 
 def _totals(play: Play, status: str) -> list[float | None]:
