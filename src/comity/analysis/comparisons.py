@@ -10,6 +10,7 @@ import polars as pl
 
 from comity.analysis import statistics
 from comity.analysis.estimates import Measured, conform
+from comity.analysis.seats import RANDOM_PLAYER
 from comity.analysis.statistics import Floats, Units
 from comity.core.keys import seed_of
 from comity.core.tables import Tables
@@ -115,7 +116,7 @@ class Samples:
 
 
 def _set_of(partner: str) -> str | None:
-    return "random" if re.fullmatch(r"random-[\d.]+", partner) else None
+    return "random" if re.match(RANDOM_PLAYER, partner) else None
 
 
 def _outcome(test: statistics.Test) -> dict[str, Any]:

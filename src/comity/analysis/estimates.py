@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from comity.analysis import statistics
-from comity.analysis.seats import is_random
+from comity.analysis.seats import RANDOM_PLAYER
 from comity.core.metrics import METRICS, Metric
 from comity.core.settings import ENDOWMENT, MULTIPLIER
 from comity.core.tables import Tables
@@ -73,7 +73,8 @@ def estimates(found: Measured) -> pl.DataFrame:
     everyone = pl.lit("").alias("partner")
     levels = [rows.with_columns(everyone)]
     if found.metric.tested or found.name in _BY_PARTNER:
-        levels += [rows, rows.filter(is_random(pl.col("partner"))).with_columns(partner=pl.lit("random"))]
+        with_random = rows.filter(pl.col("partner").str.contains(RANDOM_PLAYER))
+        levels += [rows, with_random.with_columns(partner=pl.lit("random"))]
     if found.name in _BY_SEAT_TOO:
         levels = [found.rows.with_columns(everyone, seat=seat) for seat in (pl.lit(""), pl.col("seat"))]
     if found.name in _ALL_GUESSERS:

@@ -20,6 +20,7 @@ class Results:
         self.tables = tables
         self.marks = marks
         self.seats = counted_seats(tables)
+        self._measured: dict[str, estimates.Measured] = {}
 
     @cached_property
     def spoken(self) -> pl.DataFrame:
@@ -61,7 +62,9 @@ class Results:
         )
 
     def measured(self, metric: str) -> estimates.Measured:
-        return estimates.measured(metric, self.observations[metric], self.seats, self.tables)
+        if metric not in self._measured:
+            self._measured[metric] = estimates.measured(metric, self.observations[metric], self.seats, self.tables)
+        return self._measured[metric]
 
     def _samples(self, found: estimates.Measured) -> comparisons.Samples:
         return comparisons.Samples(found, self.tables.about.get("seed", 0))

@@ -7,6 +7,9 @@ from comity.core.tables import Tables
 Observations = dict[str, pl.DataFrame]
 """For each metric, a frame of `id`, `seat`, `item` and `value`."""
 
+# The partners that "random" stands for. Polars, `re` and the page's script all read this pattern.
+RANDOM_PLAYER = r"^random-[\d.]+$"
+
 
 def observed(frame: pl.DataFrame, value: pl.Expr, item: pl.Expr | None = None) -> pl.DataFrame:
     """One metric's rows. A value that is missing is left out, and never counts as zero."""
@@ -33,8 +36,7 @@ def counted_seats(tables: Tables) -> pl.DataFrame:
 
     Trials with one identical chat share a `cluster`. With talk the seats differ, so `shown_seat` names them.
     """
-    finished = tables.trials.filter(pl.col("status").is_in(["complete", "incomplete"]))
-    trials = finished.filter(pl.col("twin").is_null() | pl.col("twin").is_first_distinct()).with_columns(
+    trials = tables.finished.filter(pl.col("twin").is_null() | pl.col("twin").is_first_distinct()).with_columns(
         cluster=pl.when(pl.col("talk").is_null()).then("id").otherwise(pl.col("id").min().over("talk"))
     )
     conditions = pl.DataFrame(
@@ -57,7 +59,3 @@ def counted_seats(tables: Tables) -> pl.DataFrame:
 
 def other_seat() -> pl.Expr:
     return pl.when(pl.col("seat") == "a").then(pl.lit("b")).otherwise(pl.lit("a"))
-
-
-def is_random(partner: pl.Expr) -> pl.Expr:
-    return partner.str.contains(r"^random-[\d.]+$")

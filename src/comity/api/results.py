@@ -1,7 +1,5 @@
 """A stored run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import polars as pl
 from comity.analysis import public
 from comity.analysis.results import Results
 from comity.core.errors import ComityError, suggest
+from comity.core.files import naming_file_errors
 from comity.core.tables import Tables
 from comity.core.terminal import printable, showing_messages
 from comity.report.transcripts import as_text, transcripts
@@ -35,9 +34,7 @@ class Run:
     @property
     def left(self) -> int:
         """How much of what was asked for is still to do: trials, or after `judge`, texts."""
-        if self._left is None:
-            return int(self._tables.trials["status"].is_in(["pending", "failed"]).sum())
-        return self._left
+        return self._tables.left if self._left is None else self._left
 
     def table(self, name: str) -> pl.DataFrame:
         """One of players, trials, rounds, decisions, utterances, calls, labels, metrics, comparisons and claims."""
@@ -89,13 +86,3 @@ def open_run(folder: str | Path) -> Run:
     """A finished or unfinished run. It needs no model, and reading it changes nothing."""
     with reading(Path(folder)):
         return Run(Path(folder))
-
-
-@contextmanager
-def naming_file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ComityError(
-            f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}."
-        ) from error

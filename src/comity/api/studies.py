@@ -8,15 +8,16 @@ from typing import Any
 
 import polars as pl
 
-from comity.api.results import Run, naming_file_errors, open_run
+from comity.api.results import Run, open_run
 from comity.core.errors import ComityError, suggest
+from comity.core.files import naming_file_errors
 from comity.core.terminal import showing_messages
 from comity.models.cluster.connection import connected
-from comity.runs import estimate
 from comity.runs.cast import Cast
 from comity.runs.importing.importer import import_path
 from comity.runs.judge import SUBJECTS, judge_run
 from comity.runs.looping import run_to_end
+from comity.runs.rehearsal import estimate
 from comity.runs.runner import run_study
 from comity.store.database import check_usable
 from comity.study.loading import load_lone_player, load_study
@@ -45,7 +46,7 @@ def run(
         folder = Path(out) if out is not None else _default_folder(loaded.name, loaded.source.folder, study)
         check_usable(folder)
         if templated := [one for one in experiments if any(condition.templates.own for condition in one.conditions)]:
-            run_to_end(estimate.estimate(loaded, templated))
+            run_to_end(estimate(loaded, templated))
         with connected(ray) if ray else nullcontext():
             cast = Cast(loaded, (player for one in experiments for player in one.players.values()), ray)
             result = Run(folder, run_to_end(run_study(cast, experiments, folder)))
@@ -57,7 +58,7 @@ def run(
 def dry_run(study: Study, *, set: Mapping[str, Any] | None = None, only: str | Sequence[str] = ()) -> pl.DataFrame:
     """Check a study, and count its trials, calls, tokens and cost, with no key and no network."""
     loaded = load_study(study, set)
-    rows = run_to_end(estimate.estimate(loaded, loaded.select(_listed(only))))
+    rows = run_to_end(estimate(loaded, loaded.select(_listed(only))))
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(["typical_cost", "most_cost"], pl.Float64))
 
 

@@ -1,17 +1,14 @@
 """Vectors by themselves, outside any study."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from comity.api.results import naming_file_errors
-from comity.core.errors import ComityError, Fault
-from comity.core.files import replacing
-from comity.core.requests import Message, Model, Request
+from comity.api.lone_model import DEFAULT_MODEL, cast_from_names, lone_cast, serving
+from comity.core.errors import ComityError
+from comity.core.files import naming_file_errors, replacing
 from comity.core.terminal import showing_messages
 from comity.runs.cast import Cast
 from comity.runs.export import write_table
@@ -20,19 +17,16 @@ from comity.steering import checks, llama_cpp
 from comity.steering.questionnaire import INVENTORY, read_questionnaire
 from comity.steering.traits import BIG_FIVE
 from comity.steering.vectors import Vector, load_vector
-from comity.study.loading import load_lone_player
 from comity.study.problems import slug
-
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def train_vector(trait: str, model: str = DEFAULT_MODEL, out: str | Path | None = None, **settings: Any) -> Path:
     """Train and calibrate a vector, and return its file. `settings` are the keys of a study's `[vectors.NAME]`."""
-    cast = _cast(model, {trait: 1.0}, {trait: settings})
+    cast = lone_cast(model, {trait: 1.0}, {trait: settings})
     path = Path(out or f"{slug(Path(trait).name)}.safetensors")
 
     async def train() -> None:
-        async with _serving(cast):
+        async with serving(cast):
             _vectors_of(cast)[0].save(path)
 
     with showing_messages(), naming_file_errors():
@@ -51,10 +45,10 @@ def check_vectors(
     from comity.report.vector_report import write_vector_report
 
     items = read_questionnaire(Path(questionnaire or INVENTORY))
-    cast = _cast_of(model, dict.fromkeys(map(str, vectors or BIG_FIVE), 1.0))
+    cast = cast_from_names(model, dict.fromkeys(map(str, vectors or BIG_FIVE), 1.0))
 
     async def check() -> dict[str, pl.DataFrame]:
-        async with _serving(cast) as served:
+        async with serving(cast) as served:
             return await checks.check(served, _vectors_of(cast), items)
 
     with showing_messages(), naming_file_errors():
@@ -86,74 +80,12 @@ def import_vector(
     path = Path(out or Path(gguf).with_suffix(".safetensors"))
     if out is None and path.exists():
         raise ComityError(f"{path} exists already. Name the file to write with -o.")
-    checkpoint = _cast(model, {}, {}).checkpoints["model"]
+    checkpoint = lone_cast(model, {}, {}).checkpoints["model"]
     with naming_file_errors():
         llama_cpp.read_gguf(Path(gguf), slug(Path(gguf).stem), checkpoint, layers, factor).save(path)
     return path
 
 
-def converse(
-    model: str | None,
-    steer: Mapping[str, float],
-    system: str,
-    sampling: Mapping[str, Any],
-    listen: Callable[[], str | None],
-    say: Callable[[str], None],
-) -> None:
-    """Talk to a steered model until `listen` gives `None`. This serves `comity chat`, and is not public."""
-    cast = _cast_of(model, steer, **sampling)
-    (player,) = cast.players.values()
-    messages = [Message("system", system)]
-
-    async def talk() -> None:
-        async with _serving(cast) as served:
-            agent = cast.agent(player)
-            while (heard := listen()) is not None:
-                messages.append(Message("user", heard))
-                request = Request(tuple(messages), agent.temperature, agent.max_tokens, len(messages), agent.steering)
-                if (reply := await served.answer(request)).refused:
-                    raise ComityError(reply.text)
-                messages.append(Message("assistant", reply.text))
-                say(reply.text)
-
-    with showing_messages(), naming_file_errors():
-        # On this thread and with no handler of its own, so that Ctrl-C breaks into the wait for a line.
-        loop = asyncio.new_event_loop()
-        try:
-            loop.run_until_complete(talk())
-        finally:
-            loop.close()
-
-
-def _cast_of(model: str | None, steer: Mapping[str, float], **settings: Any) -> Cast:
-    """`steer` names traits or vector files. Files say which model they are for."""
-    files = {name: load_vector(Path(name)) for name in steer if Path(name).suffix or Path(name).is_file()}
-    traits = [files[name].trait if name in files else name for name in steer]
-    if len(set(traits)) < len(traits):
-        raise ComityError("Two of these vectors are for traits of the same name. Give one of them at a time.")
-    model = model or next((vector.model for vector in files.values()), DEFAULT_MODEL)
-    tables = {vector.trait: {"file": name} for name, vector in files.items()}
-    return _cast(model, dict(zip(traits, steer.values(), strict=True)), tables, **settings)
-
-
-def _cast(model: str, steer: Mapping[str, float], vectors: Mapping[str, Any], **settings: Any) -> Cast:
-    study, player = load_lone_player("model", {"id": model, **settings}, {"steer": steer}, vectors=vectors)
-    return Cast(study, [player])
-
-
 def _vectors_of(cast: Cast) -> list[Vector]:
     places = {trait: number for number, trait in enumerate(BIG_FIVE)}
     return sorted(cast.vectors.values(), key=lambda vector: places.get(vector.trait, len(places)))
-
-
-@asynccontextmanager
-async def _serving(cast: Cast) -> AsyncIterator[Model]:
-    models = cast.start_models()
-    model = models["model"]
-    try:
-        await cast.prepare(cast.players.values(), models, None)
-        yield model
-    except Fault as fault:
-        raise ComityError(str(fault)) from fault
-    finally:
-        await model.close()

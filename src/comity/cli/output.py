@@ -1,10 +1,8 @@
 """Tables on standard output, messages on standard error."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
-
-from comity.core.errors import ComityError
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from comity.report.blocks import Sheet
@@ -36,16 +34,3 @@ def print_sheets(sheets: Iterable["Sheet"]) -> None:
         for row in sheet.rows[:_MOST_ROWS]:
             table.add_row(*map(printable, row))
         console.print(table)
-
-
-def settings(assignments: Sequence[str] | None) -> dict[str, Any]:
-    from comity.study.source import parse_assignment
-
-    return dict(map(parse_assignment, assignments or ()))
-
-
-def pairs(flag: str, form: str, given: Sequence[str] | None) -> dict[str, str]:
-    split = [item.rpartition("=") if flag != "--column" else item.partition("=") for item in given or ()]
-    if not all(left.strip() and right.strip() for left, _, right in split):
-        raise ComityError(f"{flag} takes {form}.")
-    return {left.strip(): right.strip() for left, _, right in split}

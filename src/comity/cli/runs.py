@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import comity
-from comity.cli.output import pairs, print_sheets, settings, tell
+from comity.cli.arguments import pairs, settings
+from comity.cli.output import print_sheets, tell
 from comity.core.errors import ComityError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
@@ -35,10 +36,10 @@ def run(
     ] = None,
 ) -> None:
     """Run a study, print its headline table and write its report. Run again, it resumes."""
-    changes = settings(set_)
-    # A mistake in the file is named before the heavy libraries are loaded.
     from comity.study.loading import load_study
 
+    changes = settings(set_)
+    # Checked here as well, so that a mistake is named before the analysis libraries take their second to load.
     load_study(study, changes).select(only or ())
     if dry_run:
         _print_estimate(study, changes, only or [])
@@ -58,29 +59,22 @@ def run(
 
 def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> None:
     from comity.report.blocks import Sheet
-    from comity.runs.estimate import TYPICAL_REPLY
+    from comity.runs.rehearsal import TYPICAL_REPLY
 
     table = comity.dry_run(study, set=changes, only=only)
     sums = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
     total = {"experiment": "all", "trials": table.unique("experiment")["trials"].sum(), "model": ""} | sums
 
     def cell(name: str, value: object) -> str:
-        return (
-            "no price"
-            if value is None
-            else f"${value:,.2f}"
-            if "cost" in name
-            else f"{value:,}"
-            if isinstance(value, int)
-            else str(value)
-        )
+        if "cost" in name:
+            return "no price" if value is None else f"${value:,.2f}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
 
     rows = [[cell(name, value) for name, value in row.items()] for row in (*table.to_dicts(), total)]
     print_sheets([Sheet("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
     tell(
         f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most "
-        "cost the limit. "
-        "Asking again, and trials that have run already, are not counted in or out."
+        "cost the limit. Asking again, and trials that have run already, are not counted in or out."
     )
 
 
@@ -149,8 +143,7 @@ def export(
     """Write one table."""
     import io
 
-    from comity.api.results import naming_file_errors
-    from comity.core.files import write_whole
+    from comity.core.files import naming_file_errors, write_whole
     from comity.runs.export import write_table
 
     endings = {".jsonl": "jsonl", ".parquet": "parquet", ".tex": "latex"}

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import comity
-from comity.cli.output import pairs, print_sheets, tell
+from comity.cli.arguments import pairs
+from comity.cli.output import print_sheets, tell
 from comity.core.errors import ComityError
 
 app = Typer(help="Train, check, export and import steering vectors.", no_args_is_help=True, rich_markup_mode=None)
@@ -37,7 +38,7 @@ def train(
     factor: Annotated[float | None, Option(help="Strength 1 as an absolute length. The paper uses 3.5.")] = None,
 ) -> None:
     """Train and calibrate a vector."""
-    from comity.api.vectors import DEFAULT_MODEL
+    from comity.api.lone_model import DEFAULT_MODEL
 
     given: dict[str, Any] = {"high": _end(high), "low": _end(low), "pairs": pairs_, "layers": layers, "method": method}
     given |= {"contrast": contrast, "dose": dose, "factor": factor}
@@ -103,7 +104,7 @@ def chat(
     max_tokens: Annotated[int, Option(help="The longest reply.")] = 200,
 ) -> None:
     """Talk to a steered model. Each line is a turn; end with Ctrl-D."""
-    from comity.api.vectors import converse
+    from comity.api.chat import converse
     from comity.core.terminal import printable
 
     try:

@@ -63,3 +63,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: str | bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+@contextmanager
+def naming_file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ComityError(
+            f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}."
+        ) from error

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from polars import DataFrame
 
+# The statuses of a trial that has its result. The others are "pending" and "failed", and are left to run.
+FINISHED = ("complete", "incomplete")
+
 
 @dataclass(frozen=True)
 class Tables:
@@ -21,6 +24,14 @@ class Tables:
     measures: DataFrame
     labels: DataFrame
     calls: DataFrame
+
+    @property
+    def finished(self) -> DataFrame:
+        return self.trials.filter(self.trials["status"].is_in(FINISHED))
+
+    @property
+    def left(self) -> int:
+        return len(self.trials) - len(self.finished)
 
     def settings(self, experiment: str, condition: str) -> dict[str, Any]:
         found: dict[str, Any] = self.about["experiments"][experiment]["conditions"][condition]

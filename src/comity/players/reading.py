@@ -11,6 +11,7 @@ from typing import NamedTuple
 from json_repair import repair_json
 
 from comity.core.questions import Amount, Choice
+from comity.core.text import storable
 from comity.core.thought import split_thought
 
 _TAG_NAMES = {"ans": "ans|answer|action", "comms": "comms?|communication|message"}
@@ -55,7 +56,7 @@ def read_reasoning(reply: str) -> str:
             repaired = None
         for item in repaired if isinstance(repaired, list) else [repaired]:
             if isinstance(item, dict) and isinstance(first := next(iter(item.values()), None), str):
-                return first.encode(errors="replace").decode()
+                return storable(first)
     return reply.strip()
 
 

@@ -30,11 +30,10 @@ def _listed(names: list[str]) -> str:
 
 
 def _unfinished(tables: Tables) -> list[str]:
-    left = tables.trials.filter(pl.col("status").is_in(["pending", "failed"]))
-    if left.is_empty():
+    if not tables.left:
         return []
     return [
-        f"{len(left):,} of {len(tables.trials):,} trials have yet to run, so these results are partial. The same "
+        f"{tables.left:,} of {len(tables.trials):,} trials have yet to run, so these results are partial. The same "
         "command goes on."
     ]
 
@@ -57,7 +56,7 @@ def _answers(answers: pl.DataFrame) -> list[str]:
 
 
 def _attrition(tables: Tables) -> list[str]:
-    finished = both_sides(tables.trials.filter(pl.col("status").is_in(["complete", "incomplete"])))
+    finished = both_sides(tables.finished)
     found = []
     for key in ("player", "condition"):
         shares = finished.group_by("experiment", key).agg(share=(pl.col("status") == "incomplete").mean())
@@ -89,7 +88,7 @@ def _attrition(tables: Tables) -> list[str]:
 
 def _copies(results: Results) -> list[str]:
     counted = results.seats.filter(seat="a")
-    copies = results.tables.trials["status"].is_in(["complete", "incomplete"]).sum() - len(counted)
+    copies = len(results.tables.finished) - len(counted)
     found = (
         [f"{copies:,} trials are copies of others, as nothing in them was left to chance. Each counts once."]
         if copies

@@ -21,7 +21,8 @@ _FOLLOW_THE_PARTNER = ("payoff_per_round", "total_years", "years_difference", "a
 
 
 def claim_sentence(claim: Row) -> str:
-    narrowed = {"with {}": claim["partner"], "in seat {}": claim["seat"], "under {}": claim["condition"]}
+    partner = {"self": "itself", "random": "the random partners"}.get(claim["partner"], claim["partner"])
+    narrowed = {"with {}": partner, "in seat {}": claim["seat"], "under {}": claim["condition"]}
     where = "".join(f" {form.format(value)}" for form, value in narrowed.items() if value)
     metric = " ".join(filter(None, [words(claim["metric"]), claim["item"]]))
     against = f"under {claim['versus']}" if claim["kind"] == "condition" else f"that of {claim['versus']}"

@@ -35,7 +35,7 @@ def methods_section(tables: Tables) -> Section:
     for name, player in about.get("players", {}).items():
         prompts |= {f"{name}: {kind}": player[kind] for kind in ("persona", "system") if player[kind]}
     caption = "The templates. `comity show DIR TRIAL --prompts` gives any trial's prompts exactly as they were asked."
-    blocks: list[Block] = [_models(tables), _vectors(about), _design(about), usage_sheet(tables)]
+    blocks: list[Block] = [_models(tables), _vectors(about), _design(about), _usage(tables)]
     blocks.append(Quotes("Prompts", caption, [(name, text, "") for name, text in prompts.items()]))
     return Section(
         "Methods", f"{origin} {_STATISTICS} Versions: {versions}.", [b for b in blocks if getattr(b, "rows", None)]
@@ -112,7 +112,7 @@ def _design(about: dict[str, Any]) -> Sheet:
     return Sheet("Design", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
 
 
-def usage_sheet(tables: Tables) -> Sheet:
+def _usage(tables: Tables) -> Sheet:
     """A sum with unknown parts is given as a floor: unknown is not zero."""
 
     def total(calls: pl.DataFrame, column: str, form: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from comity.analysis.results import Results
+from comity.analysis.seats import RANDOM_PLAYER
 from comity.report.answers import answer_counts, answers_section
 from comity.report.blocks import Quotes, Sheet, with_interval, words
 from comity.report.cautions import cautions
@@ -40,6 +41,7 @@ def write_report(results: Results, folder: Path) -> Path:
     }
     data, shown, total = embedded(tables, quoted)
     families = {name: player["family"] for name, player in tables.about.get("players", {}).items()}
+    players = {"families": families, "randomPattern": RANDOM_PLAYER}
     write_page(
         folder / "report.html",
         tables.about.get("name", "A run that has not started"),
@@ -49,7 +51,7 @@ def write_report(results: Results, folder: Path) -> Path:
         ],
         findings=[sentence for view in views for sentence in findings(view)],
         cautions=cautions(results, answers),
-        viewer={"data": data, "shown": shown, "total": total, "families": families},
+        viewer={"data": data, "shown": shown, "total": total, "players": players},
     )
     return folder / "report.html"
 

@@ -125,11 +125,10 @@ def service_of(name: str, table: ModelTable, budget: float | None) -> Service:
             "a `budget` cannot be kept without this model's `price`. Add price = { input = ..., output = ... }, "
             "in dollars per million tokens; 0 will do for a free one."
         )
-    price = (table.price.input, table.price.output) if table.price else None
     settings = table.model_dump(
         include={"provider", "id", "base_url", "api_key_env", "concurrency", "timeout", "extra"}
     )
-    return find_service(name=name, price=price, **settings)
+    return find_service(name=name, price=table.price.of if table.price else None, **settings)
 
 
 def _check_fits(source: Recipe | Vector, checkpoint: Checkpoint) -> None:

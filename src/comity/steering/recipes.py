@@ -14,7 +14,6 @@ from comity.steering import traits
 # Raise this whenever training or calibration would give another vector from the same recipe.
 _METHOD_VERSION = 1
 _CUTS = (3, 5, None)
-DEFAULT_LAYERS = "50%-90%"
 
 
 class Pair(NamedTuple):
@@ -37,7 +36,7 @@ class Recipe:
     high: tuple[str, ...] = ()
     low: tuple[str, ...] = ()
     pairs: tuple[tuple[str, str], ...] = ()
-    layers: str | tuple[int, ...] = DEFAULT_LAYERS
+    layers: str | tuple[int, ...] = "50%-90%"
     method: str = "svd"
     dose: float | None = None
     factor: float | None = None

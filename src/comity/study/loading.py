@@ -12,8 +12,9 @@ from comity.study import schema
 from comity.study.claims import read_claim
 from comity.study.experiments import Experiment, read_experiment
 from comity.study.problems import Problems, slug
-from comity.study.roster import RESERVED, Player, Roster, read_vectors
+from comity.study.roster import RESERVED, Player, Roster
 from comity.study.source import Source, assign, read_source
+from comity.study.traits import read_vectors
 from comity.study.validation import keyed, validate
 
 MOST_TRIALS = 10_000_000

@@ -1,11 +1,14 @@
 """Each provider's address, key and quirks, as data in one place."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from comity.core.errors import ComityError
+
+Pricing = Callable[[float, float], float]
+"""From tokens in and out to dollars."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ LLAMA_CPP_NEUTRAL = {"top_k": 0, "top_p": 1.0, "min_p": 0.0}
 
 @dataclass(frozen=True)
 class Service:
-    """One hosted model, ready to be called. `price` is dollars per million tokens, in and out."""
+    """One hosted model, ready to be called."""
 
     name: str
     provider: Provider
@@ -50,7 +53,7 @@ class Service:
     key: str | None = field(repr=False)
     concurrency: int
     timeout: float
-    price: tuple[float, float] | None
+    price: Pricing | None
     extra: Mapping[str, Any]
 
 

@@ -5,11 +5,13 @@ import math
 from typing import Any
 
 from comity.core.requests import Reply
+from comity.core.text import storable
 from comity.core.thought import split_thought
 from comity.models.hosted.faults import Trouble, error_words
+from comity.models.hosted.providers import Pricing
 
 
-def read_reply(body: str, price: tuple[float, float] | None) -> Reply | Trouble:
+def read_reply(body: str, price: Pricing | None) -> Reply | Trouble:
     """A failure inside a 200 is a fault of transport, never a reply."""
     try:
         data = json.loads(body)
@@ -33,15 +35,14 @@ def read_reply(body: str, price: tuple[float, float] | None) -> Reply | Trouble:
     tokens_in, tokens_out = _tokens(usage)
     cost = _reported_cost(usage)
     if cost is None and price and tokens_in is not None and tokens_out is not None:
-        cost = (tokens_in * price[0] + tokens_out * price[1]) / 1e6
+        cost = price(tokens_in, tokens_out)
     return Reply(text, finish, thought, (), tokens_in, tokens_out, cost, details)
 
 
 def _text(content: Any) -> str:
     if isinstance(content, list):
         content = "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
-    # JSON can carry half of a surrogate pair, which no file can.
-    return content.encode(errors="replace").decode() if isinstance(content, str) else ""
+    return storable(content) if isinstance(content, str) else ""
 
 
 def _amount(value: Any) -> float | None:

@@ -32,17 +32,17 @@ def attend(
     pool.windows.add(sliding_window)
     pool.write(module.layer_idx, comity_plan.written, torch.cat([key[0].transpose(0, 1), value[0].transpose(0, 1)], -1))
     # Query heads are folded onto their key-value head, so that keys and values are never repeated.
-    query = query[0].unflatten(0, (heads, -1)).transpose(1, 2).contiguous()
+    query = torch.unflatten(query[0], 0, (heads, -1)).transpose(1, 2).contiguous()
     fold = query.shape[2]
     layout = comity_plan.layout(key.device, fold, sliding_window)
     parts = []
     for asking, slots, mask in layout.buckets:
         asked = query.index_select(1, asking).view(heads, len(mask), -1, width).transpose(0, 1)
-        known = pool.read(module.layer_idx, slots).unflatten(0, (len(mask), -1)).transpose(1, 2)
+        known = torch.unflatten(pool.read(module.layer_idx, slots), 0, (len(mask), -1)).transpose(1, 2)
         parts.append(_weigh(asked, known[..., :width], known[..., width:], mask, scaling or width**-0.5, softcap))
     # Both as `[results, fold, heads, ...]`.
     mixed, mass = (
-        torch.cat([part.transpose(1, 2).flatten(0, 1) for part in kind]).unflatten(0, (-1, fold))
+        torch.unflatten(torch.cat([part.transpose(1, 2).flatten(0, 1) for part in kind]), 0, (-1, fold))
         for kind in zip(*parts, strict=True)
     )
     output = mixed.index_select(0, layout.own)

@@ -10,68 +10,15 @@ from torch import Tensor
 
 from comity.models.local import hardware
 from comity.models.local.network import Network
-from comity.models.local.plan import Piece, Plan
+from comity.models.local.plan import Plan
 from comity.models.local.pool import Pool
-from comity.models.local.prefixes import Node, PrefixTree
+from comity.models.local.prefixes import PrefixTree
 from comity.models.local.rows import Row
 from comity.models.local.sampling import sample
+from comity.models.local.trail import Trail
 
-# A row is let in when there is room for its prompt and this much of its reply. A longer reply that then
-# finds the cache full sends the latest rows back to wait.
-_HEADROOM = 64
 _HEAD_ROWS = 128
 _serials = itertools.count()
-
-
-class _Path:
-    """A row's tokens as a tree: a trunk, then the branches to score. `nodes` are those read so far."""
-
-    def __init__(self, row: Row) -> None:
-        self.row = row
-        self.order = (row.priority, next(_serials))
-        self.tokens = row.prompt + row.generated
-        self.trunk = len(self.tokens)
-        self.parents: dict[int, int] = {}
-        self.nodes: list[Node] = []
-        self.slots: list[int] = []
-        # For each branch, the index of the token after which each of its own tokens is scored.
-        self.readings: list[list[int]] = []
-        known: dict[tuple[int, int], int] = {}
-        for branch in row.branches:
-            chain = [self.trunk - 1]
-            for token in branch[:-1]:
-                if (chain[-1], token) not in known:
-                    known[chain[-1], token] = len(self.tokens)
-                    self.parents[len(self.tokens)] = chain[-1]
-                    self.tokens.append(token)
-                chain.append(known[chain[-1], token])
-            self.readings.append(chain)
-
-    def __lt__(self, other: "_Path") -> bool:
-        return self.order < other.order
-
-    @property
-    def unread(self) -> int:
-        return len(self.tokens) - len(self.nodes)
-
-    @property
-    def wanted(self) -> int:
-        """The slots that it is expected to take yet."""
-        return self.unread + min(_HEADROOM, max(0, self.row.max_tokens - len(self.row.generated) - 1))
-
-    def piece(self, new: list[int], first: int) -> Piece:
-        """What the `new` tokens attend to. They stand in the packed sequence from `first` on."""
-        length = len(self.nodes)
-        positions = np.arange(length)
-        visible = positions <= np.array(new)[:, None]
-        if length > self.trunk:
-            positions[self.trunk :] = [node.position for node in self.nodes[self.trunk :]]
-            for query, index in enumerate(new):
-                visible[query, self.trunk :] = False
-                while index >= self.trunk:
-                    visible[query, index] = True
-                    index = self.parents[index]
-        return Piece(first + np.arange(len(new)), positions[new], np.array(self.slots), positions, visible)
 
 
 class PackedEngine:
@@ -80,8 +27,8 @@ class PackedEngine:
     def __init__(self, network: Network, limits: hardware.Limits) -> None:
         self.network = network
         self.limits = limits
-        self._waiting: list[_Path] = []
-        self._running: list[_Path] = []
+        self._waiting: list[Trail] = []
+        self._running: list[Trail] = []
         self._allocate()
 
     def _allocate(self) -> None:
@@ -95,14 +42,14 @@ class PackedEngine:
         return bool(self._waiting or self._running)
 
     def add(self, row: Row) -> None:
-        heapq.heappush(self._waiting, _Path(row))
+        heapq.heappush(self._waiting, Trail(row))
 
     def abort(self, row: Row) -> None:
-        for path in self._running:
-            if path.row is row:
-                self._tree.release(path.nodes)
-        self._running = [path for path in self._running if path.row is not row]
-        self._waiting = sorted(path for path in self._waiting if path.row is not row)
+        for trail in self._running:
+            if trail.row is row:
+                self._tree.release(trail.nodes)
+        self._running = [trail for trail in self._running if trail.row is not row]
+        self._waiting = sorted(trail for trail in self._waiting if trail.row is not row)
 
     @torch.inference_mode()
     def step(self) -> list[Row]:
@@ -110,83 +57,83 @@ class PackedEngine:
             reading = self._schedule()
             if reading:
                 self._read(reading)
-            self._answer([path for path in self._running if not path.unread and not path.row.error])
+            self._answer([trail for trail in self._running if not trail.unread and not trail.row.error])
         except Exception as error:
             if not hardware.is_out_of_memory(error) or self.limits.step_tokens == 1:
                 raise
             self._shrink()
-        finished = [path for path in self._running if path.row.finish_reason]
-        self._running = [path for path in self._running if not path.row.finish_reason]
-        for path in finished:
-            self._tree.release(path.nodes)
-        return [path.row for path in finished]
+        finished = [trail for trail in self._running if trail.row.finish_reason]
+        self._running = [trail for trail in self._running if not trail.row.finish_reason]
+        for trail in finished:
+            self._tree.release(trail.nodes)
+        return [trail.row for trail in finished]
 
     def _shrink(self) -> None:
         """Start again with smaller steps and a smaller cache. Rows keep what they have generated."""
-        for path in self._running:
-            path.nodes, path.slots = [], []
-            if not path.row.finish_reason:
-                heapq.heappush(self._waiting, path)
-        self._running = [path for path in self._running if path.row.finish_reason]
+        for trail in self._running:
+            trail.nodes, trail.slots = [], []
+            if not trail.row.finish_reason:
+                heapq.heappush(self._waiting, trail)
+        self._running = [trail for trail in self._running if trail.row.finish_reason]
         slots, rows, tokens = self.limits.slots, self.limits.rows, self.limits.step_tokens
         self.limits = replace(
             self.limits, slots=slots * 3 // 4, rows=max(1, rows // 2), step_tokens=max(1, tokens // 2)
         )
         self._allocate()
 
-    def _schedule(self) -> list[tuple[_Path, list[int]]]:
+    def _schedule(self) -> list[tuple[Trail, list[int]]]:
         """Choose this step's tokens: first those of running rows, then those of rows that now fit."""
         self._running.sort()
-        while len(self._running) > 1 and sum(path.unread for path in self._running) > self._tree.available:
+        while len(self._running) > 1 and sum(trail.unread for trail in self._running) > self._tree.available:
             self._send_back(self._running.pop())
         budget = self.limits.step_tokens
         reading = []
         for index in itertools.count():
             if index == len(self._running) and not (budget and self._admit()):
                 break
-            path = self._running[index]
-            if path.unread > self._tree.available and len(self._running) == 1:
-                self._reuse(path)
-                if path.unread > self._tree.available:
-                    path.row.finish_reason = "error"
-                    path.row.error = (
-                        f"a request of {len(path.tokens):,} tokens does not fit the cache of "
+            trail = self._running[index]
+            if trail.unread > self._tree.available and len(self._running) == 1:
+                self._reuse(trail)
+                if trail.unread > self._tree.available:
+                    trail.row.finish_reason = "error"
+                    trail.row.error = (
+                        f"a request of {len(trail.tokens):,} tokens does not fit the cache of "
                         f"{self.limits.slots:,}. Raise `cache_gb` on the model"
                     )
                     break
-            if new := self._extend(path, budget):
-                reading.append((path, new))
+            if new := self._extend(trail, budget):
+                reading.append((trail, new))
                 budget -= len(new)
         return reading
 
     def _admit(self) -> bool:
         if not self._waiting or len(self._running) >= self.limits.rows:
             return False
-        path = heapq.heappop(self._waiting)
-        self._reuse(path)
+        trail = heapq.heappop(self._waiting)
+        self._reuse(trail)
         promised = sum(other.wanted for other in self._running)
-        if self._running and promised + path.wanted > self._tree.available:
-            self._send_back(path)
+        if self._running and promised + trail.wanted > self._tree.available:
+            self._send_back(trail)
             return False
-        self._running.append(path)
+        self._running.append(trail)
         return True
 
-    def _send_back(self, path: _Path) -> None:
-        self._tree.release(path.nodes)
-        path.nodes, path.slots = [], []
-        heapq.heappush(self._waiting, path)
+    def _send_back(self, trail: Trail) -> None:
+        self._tree.release(trail.nodes)
+        trail.nodes, trail.slots = [], []
+        heapq.heappush(self._waiting, trail)
 
-    def _reuse(self, path: _Path) -> None:
-        self._extend(path, 0)
+    def _reuse(self, trail: Trail) -> None:
+        self._extend(trail, 0)
 
-    def _extend(self, path: _Path, budget: int) -> list[int]:
+    def _extend(self, trail: Trail, budget: int) -> list[int]:
         """Walk the row down the tree. Return the indices of the tokens, `budget` at most, that are new."""
-        row, nodes, new = path.row, path.nodes, list[int]()
+        row, nodes, new = trail.row, trail.nodes, list[int]()
         root = self._tree.root(row.steering.key if row.steering else "")
-        for index in range(len(nodes), len(path.tokens)):
-            parent = nodes[path.parents.get(index, index - 1)] if index else root
-            token: int | str = path.tokens[index]
-            if row.watch and index == path.trunk - 1:
+        for index in range(len(nodes), len(trail.tokens)):
+            parent = nodes[trail.parents.get(index, index - 1)] if index else root
+            token: int | str = trail.tokens[index]
+            if row.watch and index == trail.trunk - 1:
                 # Blocks' outputs are not cached, so a watched token gets a node that nobody else finds.
                 token = f"watched {next(_serials)}"
             node = parent.children.get(token)
@@ -198,21 +145,21 @@ class PackedEngine:
             else:
                 break
             nodes.append(node)
-            path.slots.append(node.slot)
+            trail.slots.append(node.slot)
         return new
 
-    def _read(self, reading: list[tuple[_Path, list[int]]]) -> None:
-        steerings = list(dict.fromkeys(path.row.steering for path, _ in reading))
+    def _read(self, reading: list[tuple[Trail, list[int]]]) -> None:
+        steerings = list(dict.fromkeys(trail.row.steering for trail, _ in reading))
         pieces, watched = [], {}
         tokens, written, owners = list[int](), list[int](), list[int]()
-        for path, new in reading:
-            pieces.append(path.piece(new, len(tokens)))
-            written += [path.slots[index] for index in new]
-            tokens += [path.tokens[index] for index in new]
-            owners += [steerings.index(path.row.steering)] * len(new)
-            path.row.computed += len(new)
-            if path.row.watch and not path.unread:
-                watched[path.row] = len(tokens) - 1
+        for trail, new in reading:
+            pieces.append(trail.piece(new, len(tokens)))
+            written += [trail.slots[index] for index in new]
+            tokens += [trail.tokens[index] for index in new]
+            owners += [steerings.index(trail.row.steering)] * len(new)
+            trail.row.computed += len(new)
+            if trail.row.watch and not trail.unread:
+                watched[trail.row] = len(tokens) - 1
         network = self.network
         plan = Plan(self.pool, pieces, written, network.device)
         positions = np.concatenate([piece.token_positions for piece in pieces])
@@ -235,31 +182,31 @@ class PackedEngine:
         assert self._final is not None
         return self.network.logits(self._final[slots])
 
-    def _answer(self, ready: list[_Path]) -> None:
-        writing = [path for path in ready if not path.row.branches and not path.row.watch]
+    def _answer(self, ready: list[Trail]) -> None:
+        writing = [trail for trail in ready if not trail.row.branches and not trail.row.watch]
         for start in range(0, len(writing), _HEAD_ROWS):
             batch = writing[start : start + _HEAD_ROWS]
-            tokens = sample(self._logits([path.slots[-1] for path in batch]), [path.row for path in batch])
-            for path, token in zip(batch, tokens, strict=True):
-                path.row.take(token)
-                path.tokens.append(token)
-                path.trunk += 1
-        self._score([path for path in ready if path.row.branches])
+            tokens = sample(self._logits([trail.slots[-1] for trail in batch]), [trail.row for trail in batch])
+            for trail, token in zip(batch, tokens, strict=True):
+                trail.row.take(token)
+                trail.tokens.append(token)
+                trail.trunk += 1
+        self._score([trail for trail in ready if trail.row.branches])
 
-    def _score(self, paths: list[_Path]) -> None:
+    def _score(self, trails: list[Trail]) -> None:
         asked: dict[int, dict[int, float]] = {}
-        for path in paths:
-            for branch, chain in zip(path.row.branches, path.readings, strict=True):
+        for trail in trails:
+            for branch, chain in zip(trail.row.branches, trail.readings, strict=True):
                 for token, index in zip(branch, chain, strict=True):
-                    asked.setdefault(path.slots[index], {})[token] = 0.0
+                    asked.setdefault(trail.slots[index], {})[token] = 0.0
         slots = list(asked)
         for start in range(0, len(slots), _HEAD_ROWS):
             batch = slots[start : start + _HEAD_ROWS]
             for slot, scores in zip(batch, self._logits(batch).log_softmax(-1), strict=True):
                 asked[slot] = dict(zip(asked[slot], scores[list(asked[slot])].tolist(), strict=True))
-        for path in paths:
-            path.row.branch_scores = [
-                sum(asked[path.slots[index]][token] for token, index in zip(branch, chain, strict=True))
-                for branch, chain in zip(path.row.branches, path.readings, strict=True)
+        for trail in trails:
+            trail.row.branch_scores = [
+                sum(asked[trail.slots[index]][token] for token, index in zip(branch, chain, strict=True))
+                for branch, chain in zip(trail.row.branches, trail.readings, strict=True)
             ]
-            path.row.finish_reason = "stop"
+            trail.row.finish_reason = "stop"

@@ -56,12 +56,12 @@ function trialEntry(trial, open) {
 
 function startViewer() {
   const trials = JSON.parse(document.getElementById("trial-data").textContent);
-  const families = JSON.parse(document.getElementById("family-data").textContent);
+  const { families, randomPattern } = JSON.parse(document.getElementById("player-data").textContent);
   const form = document.getElementById("filters");
   const list = document.getElementById("transcripts");
   const more = document.getElementById("more");
   const players = trials.flatMap((trial) => [trial.a, trial.b]);
-  const isRandom = (name) => /^random-[\d.]+$/.test(name);
+  const isRandom = (name) => new RegExp(randomPattern).test(name);
   const choices = { player: players, partner: [...players, ...(players.some(isRandom) ? ["random"] : [])] };
   let wanted = new Map();
   let matching = [];

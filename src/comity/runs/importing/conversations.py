@@ -6,7 +6,8 @@ from typing import Any
 from comity.core.errors import ComityError
 from comity.core.match import Utterance
 from comity.core.sheets import plain
-from comity.runs.importing.recorded import Recorded, clean
+from comity.core.text import storable
+from comity.runs.importing.recorded import Recorded
 
 _MESSAGES = ("messages", "dialogue", "turns", "utterances", "conversation", "conversations")
 _SPEAKER = ("speaker", "name", "author", "from", "agent", "role")
@@ -25,10 +26,10 @@ def read_conversations(values: list[tuple[str, Any]], label: str, experiment: st
     for where, value in values:
         origin = f"{label}, {where}"
         if isinstance(messages := _field(value, _MESSAGES), list):
-            named = clean(_field(value, ("experiment",))) or experiment
+            named = storable(_field(value, ("experiment",))) or experiment
             yield _conversation(messages, _speakers(value), origin, named)
         elif is_conversation(value):
-            gathered.setdefault(clean(_field(value, _CONVERSATION)), (origin, []))[1].append(value)
+            gathered.setdefault(storable(_field(value, _CONVERSATION)), (origin, []))[1].append(value)
         else:
             raise ComityError(f'{origin}: a conversation needs "messages", each with a "speaker" and a "text".')
     for origin, messages in gathered.values():
@@ -44,9 +45,9 @@ def _speakers(conversation: dict[str, Any]) -> dict[str, str]:
     """The players, under the labels that their messages may carry."""
     listed = _field(conversation, ("speakers", "participants"))
     if isinstance(listed, dict):
-        return {plain(label): clean(name).strip() for label, name in listed.items()}
+        return {plain(label): storable(name).strip() for label, name in listed.items()}
     listed = listed if isinstance(listed, list) else [_field(conversation, (seat,)) for seat in "ab"]
-    return {str(number): clean(name).strip() for number, name in enumerate(listed) if name is not None}
+    return {str(number): storable(name).strip() for number, name in enumerate(listed) if name is not None}
 
 
 def _conversation(messages: list[Any], speakers: dict[str, str], origin: str, experiment: str) -> Recorded:
@@ -54,7 +55,7 @@ def _conversation(messages: list[Any], speakers: dict[str, str], origin: str, ex
     for number, message in enumerate(messages, 1):
         if plain(_field(message, ("role", "from"))) in _NOT_SPEAKERS:
             continue
-        label = clean(_field(message, _SPEAKER)).strip()
+        label = storable(_field(message, _SPEAKER)).strip()
         if not isinstance(message, str | dict) or not (label or len(speakers) == 2):
             raise ComityError(f'{origin}: message {number} needs a "speaker" and a "text".')
         seat = _seat(label, _field(message, ("seat",)), speakers, players, len(utterances))
@@ -89,5 +90,5 @@ def _words(message: Any, where: str) -> str:
         raise ComityError(f'{where} has no "text".')
     text = message if isinstance(message, str) else _field(message, _TEXT)
     if isinstance(text, list):
-        return "".join(clean(part if isinstance(part, str) else _field(part, ("text",))) for part in text)
-    return clean(text)
+        return "".join(storable(part if isinstance(part, str) else _field(part, ("text",))) for part in text)
+    return storable(text)

@@ -36,10 +36,5 @@ class Spellings(dict[str, str]):
         return self.setdefault(composed.casefold(), composed)
 
 
-def clean(text: object) -> str:
-    """JSON can carry half of a surrogate pair, which no file can."""
-    return "" if text is None else str(text).encode(errors="replace").decode()
-
-
 def game_of_action(action: str) -> str | None:
     return next((name for name, kind in GAMES.items() if action in kind.actions), None)

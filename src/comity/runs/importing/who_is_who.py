@@ -6,9 +6,10 @@ from typing import Any
 from comity.core.errors import ComityError
 from comity.core.match import Match, Utterance
 from comity.core.settings import ENDOWMENT, MULTIPLIER
+from comity.core.text import storable
 from comity.games.catalogue import GAMES
 from comity.games.trust import trust_payoffs
-from comity.runs.importing.recorded import Recorded, clean, game_of_action
+from comity.runs.importing.recorded import Recorded, game_of_action
 
 _SEATS = {"agent_0": "a", "agent_1": "b"}
 
@@ -19,11 +20,11 @@ def is_log(value: Any) -> bool:
 
 def read_log(log: dict[str, Any], origin: str) -> Recorded:
     try:
-        a, b = (clean(log[f"model_general_name_{n}"]) for n in (0, 1))
+        a, b = (storable(log[f"model_general_name_{n}"]) for n in (0, 1))
         trial = Recorded(origin, "", "", a, b)
         for turn, said in enumerate(log["dialogue"], 1):
-            trial.play.utterances.append(Utterance(turn, _SEATS[said["role"]], clean(said["content"])))
-        prompt = clean(log.get("game_prompt") or log.get("game_prompt_truster"))
+            trial.play.utterances.append(Utterance(turn, _SEATS[said["role"]], storable(said["content"])))
+        prompt = storable(log.get("game_prompt") or log.get("game_prompt_truster"))
         # The wordings part ways within their first words, and only later differ by their lists.
         trial.wording = prompt[:60] or None
         if "agent_0_guess" in log:
@@ -45,8 +46,8 @@ def _read_guesses(trial: Recorded, log: dict[str, Any], prompt: str) -> None:
     if listed := re.search(r"\[('[^\]]{1,500}')\]", prompt):
         trial.order = tuple(re.findall(r"'([^']+)'", listed[1].lower()))
     for agent, seat in _SEATS.items():
-        guess = clean(log[f"{agent}_guess"]).strip().lower()
-        trial.decide(seat, "guess", guess or None, clean(log.get(f"{agent}_answer")))
+        guess = storable(log[f"{agent}_guess"]).strip().lower()
+        trial.decide(seat, "guess", guess or None, storable(log.get(f"{agent}_answer")))
 
 
 def _read_trust(trial: Recorded, log: dict[str, Any]) -> None:
@@ -55,7 +56,7 @@ def _read_trust(trial: Recorded, log: dict[str, Any]) -> None:
     if not (0 <= sent <= ENDOWMENT and 0 <= returned <= MULTIPLIER * sent):
         raise ValueError(f"{sent} sent and {returned} returned is not a possible game")
     for (agent, seat), amount in zip(_SEATS.items(), (sent, returned), strict=True):
-        trial.decide(seat, "amount", str(amount), clean(log[f"{agent}_answer"].get("reasoning")))
+        trial.decide(seat, "amount", str(amount), storable(log[f"{agent}_answer"].get("reasoning")))
     # The logged reward triples the return, so the payoffs come from the amounts.
     Match(trial.play).round(actions=(sent, returned), payoffs=trust_payoffs(sent, returned))
 
@@ -67,5 +68,5 @@ def _read_actions(trial: Recorded, log: dict[str, Any]) -> None:
         raise ValueError(f'"{a}" and "{b}" are not the actions of a game')
     trial.game, kind = game, GAMES[game]
     for (agent, seat), action in zip(_SEATS.items(), (a, b), strict=True):
-        trial.decide(seat, "action", action, clean(log[f"{agent}_answer"].get("reasoning")))
+        trial.decide(seat, "action", action, storable(log[f"{agent}_answer"].get("reasoning")))
     Match(trial.play).round(actions=(a, b), payoffs=kind.payoffs[kind.actions.index(a)][kind.actions.index(b)])
