@@ -28,7 +28,7 @@ from comity.store import journal
 from comity.store.database import get_about, reading
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-_ONE_AT_A_TIME = 4
+_ONE_AT_A_TIME = 8
 
 
 @dataclass
@@ -130,12 +130,17 @@ def _llama_server(sample: Sample) -> dict[str, float]:
         "decisions": slots,
         "seconds": seconds,
         "reused": 1 - read / sum(map(len, sample.prompts)),
-        "server_gb": memory / 1e9,
+        "peak_gb": memory / 1e9,
     }
 
 
 def _llama_native(sample: Sample) -> dict[str, float]:
-    """llama-cpp-python's own build, driven as the server drives it: one sequence a game, each with its cache."""
+    """llama-cpp-python's own build, with flash attention or without, whichever is faster."""
+    return min((_llama_library(sample, flash) for flash in (False, True)), key=lambda found: found["seconds"])
+
+
+def _llama_library(sample: Sample, flash: bool) -> dict[str, float]:
+    """Driven as the server drives it: one sequence a game, each with its cache."""
     import llama_cpp as llama
 
     llama.llama_backend_init()
@@ -143,6 +148,7 @@ def _llama_native(sample: Sample) -> dict[str, float]:
     settings, slots = llama.llama_context_default_params(), len(sample.prompts)
     settings.n_ctx = settings.n_batch = slots * (max(map(len, sample.prompts)) + sample.tokens + 64)
     settings.n_seq_max, settings.n_threads, settings.n_threads_batch = slots, *[torch.get_num_threads()] * 2
+    settings.flash_attn_type = int(flash)
     context, batch = llama.llama_init_from_model(model, settings), llama.llama_batch_init(settings.n_batch, 0, 1)
     vocabulary = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
     control = np.ascontiguousarray((sample.vector.directions * sample.vector.lengths[:, None])[1:])
@@ -154,11 +160,8 @@ def _llama_native(sample: Sample) -> dict[str, float]:
         for slot, (sequence, start) in enumerate(zip(sequences, starts, strict=True)):
             for position in range(start, len(sequence)):
                 at, batch.n_tokens = batch.n_tokens, batch.n_tokens + 1
-                batch.token[at], batch.pos[at], batch.logits[at] = (
-                    sequence[position],
-                    position,
-                    position == len(sequence) - 1,
-                )
+                batch.token[at], batch.pos[at] = sequence[position], position
+                batch.logits[at] = position == len(sequence) - 1
                 batch.n_seq_id[at], batch.seq_id[at][0] = 1, slot
             lasts.append(batch.n_tokens - 1)
         assert llama.llama_decode(context, batch) == 0
@@ -177,11 +180,10 @@ def _llama_native(sample: Sample) -> dict[str, float]:
     for _ in range(sample.tokens):
         tokens, starts = decode(sequences, starts), list(map(len, sequences))
         sequences = [[*sequence, token] for sequence, token in zip(sequences, tokens, strict=True)]
-    return {
-        "decisions": slots,
-        "seconds": time.perf_counter() - started,
-        "reused": sum(kept) / sum(map(len, sample.prompts)),
-    }
+    seconds = time.perf_counter() - started
+    llama.llama_free(context)
+    llama.llama_model_free(model)
+    return {"decisions": slots, "seconds": seconds, "reused": sum(kept) / sum(map(len, sample.prompts))}
 
 
 def _limit(sample: Sample) -> dict[str, float]:
@@ -193,7 +195,7 @@ def _limit(sample: Sample) -> dict[str, float]:
     def seconds_a_row(names: list[str]) -> float:
         inputs = {width: torch.randn(rows, width).to(model.device, model.dtype) for width in set(linear.values())}
         passes = []
-        for _ in range(3):
+        for _ in range(5):
             started = time.perf_counter()
             [model.get_submodule(name)(inputs[linear[name]])[0, 0] for name in names][-1].item()
             passes.append(time.perf_counter() - started)

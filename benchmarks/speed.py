@@ -10,9 +10,13 @@ import math
 import resource
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import comity
 from comity.core.requests import Reply, Request
@@ -26,7 +30,7 @@ PARTNERS = ["always-cooperate", "always-defect", "random-0.3", "random-0.5", "ra
 PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "limit"]
 
 
-def study(options: argparse.Namespace) -> dict[str, object]:
+def study(options: argparse.Namespace) -> dict[str, Any]:
     """As many of paper one's conditions as the number of games needs, each with the same number of games."""
     steered = {f"{trait}{sign:+d}": {trait: sign} for trait in [*sorted(BIG_FIVE), "random"] for sign in (1, -1)}
     names = ["smol", *steered][: math.ceil(options.games / (len(PARTNERS) * options.repeats))]
@@ -84,6 +88,39 @@ def measure(name: str, options: argparse.Namespace) -> dict[str, float]:
     return dict(json.loads(kept.read_text()))
 
 
+def contend(options: argparse.Namespace) -> None:
+    name = options.contender
+    if name == "engine":
+        found = time_engine(options)
+    else:
+        import peers
+
+        found = peers.time_peer(name, options.out)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    (options.out / f"{name}.json").write_text(json.dumps({"peak_gb": peak / 1e9} | found))
+
+
+def train_vectors(options: argparse.Namespace) -> None:
+    """In a process of its own, so that the timed run finds its vectors cached and its memory free."""
+    plan = study(options)
+    plan["experiments"][0] |= {"rounds": 1, "repeats": 1, "reasoning": 0, "chat": 0}
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as process:
+        process.submit(comity.run, plan, folder, report=False).result()
+
+
+def show(results: dict[str, dict[str, float]]) -> None:
+    engine = results["engine"]
+    rate, whole = (engine["decisions"] / engine[key] for key in ("seconds", "whole"))
+    print(f"{engine['games']} games; the whole run, start-up and report included, took {engine['whole']:.0f} s")
+    print(f"{'':14}{'decisions':>10}{'a second':>10}{'engine is':>11}{'whole run':>11}{'peak GB':>9}{'reused':>8}")
+    for name, found in results.items():
+        theirs = found["decisions"] / found["seconds"]
+        print(
+            f"{name:14}{found['decisions']:>10}{theirs:>10.3f}{rate / theirs:>10.2f}x{whole / theirs:>10.2f}x"
+            f"{found['peak_gb']:>9.1f}{found['reused']:>8.0%}"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workload", choices=["reasoning", "direct", "chat"], default="reasoning")
@@ -96,45 +133,11 @@ def main() -> None:
     options = parser.parse_args()
     options.out = options.out or Path("runs", f"speed-{options.workload}")
     if options.contender:
-        import peers
-
-        found = (
-            time_engine(options) if options.contender == "engine" else peers.time_peer(options.contender, options.out)
-        )
-        found["peak_gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-            1e9 if sys.platform == "darwin" else 1e9 / 1024
-        )
-        (options.out / f"{options.contender}.json").write_text(
-            json.dumps(found | {"peak_gb": found.pop("server_gb", found["peak_gb"])})
-        )
+        contend(options)
         return
     if not (options.out / "engine.json").exists():
-        for trait in sorted([*BIG_FIVE, "random"])[: math.ceil(options.games / (10 * options.repeats))]:
-            # In a process of its own, so that the timed run finds its vectors cached and its memory free.
-            train = [
-                "-m",
-                "comity",
-                "vector",
-                "train",
-                trait,
-                "--model",
-                options.model,
-                "-o",
-                options.out / f"{trait}.safetensors",
-            ]
-            subprocess.run([sys.executable, *train], check=True, stdout=subprocess.DEVNULL)
-    results = {name: measure(name, options) for name in ("engine", *options.peers)}
-    engine = results["engine"]
-    print(f"{engine['games']} games; the whole run, start-up and report included, took {engine['whole']:.0f} s")
-    print(f"{'':14}{'decisions':>10}{'a second':>10}{'engine is':>11}{'peak GB':>9}{'reused':>8}")
-    for name, found in results.items():
-        rate = found["decisions"] / found["seconds"]
-        lead = engine["decisions"] / engine["seconds"] / rate
-        print(
-            ""
-            ""
-            f"{name:14}{found['decisions']:>10}{rate:>10.3f}{lead:>10.2f}x{found['peak_gb']:>9.1f}{found['reused']:>8.0%}"
-        )
+        train_vectors(options)
+    show({name: measure(name, options) for name in ("engine", *options.peers)})
 
 
 if __name__ == "__main__":
