@@ -1,5 +1,7 @@
 """The four kinds of chart, as Vega-Lite. Their colours are Okabe and Ito's, or scales safe for colour-blind eyes."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +23,9 @@ _PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#
 _CLICK = {"href": {"field": "link"}, "description": {"field": "tip"}}
 _MOST_BARS = 150
 _MOST_CELLS = 40
+# In pixels: a scatter plot, and one of its numbered discs.
+_PLOT = (360, 300)
+_DISC = 18
 
 
 def _quantity(name: str, **more: Any) -> Spec:
@@ -176,10 +181,14 @@ def curves(
 def scatter(data: Sequence[Datum], x: str, y: str, *, y_share: bool, line: Sequence[Datum] = ()) -> Spec:
     """Numbered points at `x` (a share) and `estimate`, each with both intervals, and a key beside them."""
     data = [datum | {"number": n, "key": f"{n}  {datum['label']}"} for n, datum in enumerate(data[:_MOST_CELLS], 1)]
+    reach = [datum[end] for datum in data for end in ("low", "estimate", "high") if datum[end] is not None]
+    low, high = (0, 1) if y_share else (min(reach), max(max(reach), min(reach) + 1))
+    _place_numbers(data, 1 / _PLOT[0], (high - low) / _PLOT[1], (low, high))
     at = {
         "x": _quantity("x", title=x, scale={"domain": [0, 1]}),
-        "y": _quantity("estimate", title=y, scale={"domain": [0, 1]} if y_share else {"zero": False}),
+        "y": _quantity("estimate", title=y, scale={"domain": [low, high], "zero": False}),
     }
+    beside = {"x": _quantity("number_x"), "y": _quantity("number_y")}
     faint = {"type": "rule", "opacity": 0.18, "aria": False}
     colour = _role_colour(data)
     layers: list[Spec] = [
@@ -190,13 +199,18 @@ def scatter(data: Sequence[Datum], x: str, y: str, *, y_share: bool, line: Seque
             "mark": {"type": "line", "color": "black", "strokeDash": [5, 3], "strokeWidth": 1},
             "encoding": at,
         },
+        {"mark": {"type": "circle", "size": 16, "color": "black", "aria": False}, "encoding": at},
         {
-            "mark": {"type": "circle", "size": 260, "opacity": 0.9, "stroke": "white"},
-            "encoding": at | {"color": colour, **_CLICK},
+            "mark": {"type": "rule", "aria": False},
+            "encoding": at | {"x2": {"field": "number_x"}, "y2": {"field": "number_y"}},
+        },
+        {
+            "mark": {"type": "circle", "size": 260, "opacity": 1, "stroke": "white"},
+            "encoding": beside | {"color": colour, **_CLICK},
         },
         {
             "mark": {"type": "text", "fontSize": 10, "color": "white", "fontWeight": "bold", "aria": False},
-            "encoding": at | {"text": {"field": "number"}},
+            "encoding": beside | {"text": {"field": "number"}},
         },
     ]
     key = {
@@ -206,4 +220,19 @@ def scatter(data: Sequence[Datum], x: str, y: str, *, y_share: bool, line: Seque
         "mark": {"type": "text", "align": "left", "aria": False, "limit": 330},
         "encoding": {"y": {"field": "number", "type": "ordinal", "axis": None}, "text": {"field": "key"}},
     }
-    return {"data": {"values": data}, "hconcat": [{"width": 360, "height": 300, "layer": layers}, key]}
+    return {"data": {"values": data}, "hconcat": [{"width": _PLOT[0], "height": _PLOT[1], "layer": layers}, key]}
+
+
+def _place_numbers(data: Sequence[Datum], pixel_x: float, pixel_y: float, span: tuple[float, float]) -> None:
+    """A number sits on its point or, if an earlier one is in the way, at the nearest free place on a spiral."""
+    taken: list[tuple[float, float]] = []
+    for datum in data:
+        for turn in itertools.count():
+            distance = _DISC * math.sqrt(turn) / 2
+            x = datum["x"] + distance * math.cos(2.4 * turn) * pixel_x
+            y = datum["estimate"] + distance * math.sin(2.4 * turn) * pixel_y
+            place, inside = (x / pixel_x, y / pixel_y), 0 <= x <= 1 and span[0] <= y <= span[1]
+            if (inside or not turn) and all(math.dist(place, other) >= _DISC for other in taken):
+                break
+        taken.append(place)
+        datum |= {"number_x": x, "number_y": y}
