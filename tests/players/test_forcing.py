@@ -12,7 +12,7 @@ from comity.core.match import Play
 from comity.core.questions import Choice
 from comity.core.requests import Reply
 from comity.core.settings import Settings
-from comity.games.catalogue import own_game
+from comity.games.catalogue import GAMES, own_game
 from comity.games.script import Script
 from comity.games.templates import Templates
 from comity.players.forcing import draw
@@ -50,6 +50,16 @@ def test_the_message_is_forced_first_and_then_the_action_with_it_in_view():
 def test_what_the_model_wrote_stands_and_under_half_the_mass_is_invalid():
     decisions, _ = ask("<ans>cooperate</ans>", (0.2, 0.29))
     assert [(d.value, d.status) for d in decisions] == [(None, "invalid"), ("cooperate", "parsed")]
+
+
+def test_no_action_is_forced_after_a_message_that_is_invalid():
+    decisions, requests = ask("Hmm", (0.2, 0.29))
+    assert ([(d.question, d.status) for d in decisions], len(requests)) == ([("message", "invalid")], 2)
+
+
+def test_an_announcement_is_led_in_with_its_options():
+    script = Script("a", Play("key", Settings("prisoners-dilemma")), GAMES["prisoners-dilemma"], Templates())
+    assert list(map(script.lead_in, BOTH)) == ["My message, cooperate or defect, is ", "My action is "]
 
 
 def test_with_force_off_it_is_asked_again_and_never_scored():

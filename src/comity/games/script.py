@@ -13,10 +13,11 @@ from comity.games.catalogue import Kind
 from comity.games.templates import Templates
 
 
-def templates_used(kind: Kind, settings: Settings) -> list[str]:
+def templates_used(kind: Kind, settings: Settings, *, local: bool) -> list[str]:
     """The templates whose text can reach a model in these settings."""
     names = [kind.rules, kind.ask, "format", "reminder", "lead-in"]
     names += [part for part in kind.parts if settings.probes or not part.startswith("probe")]
+    names += ["message-lead-in"] if local and settings.talk == "announce" else []
     names += ["chat-opener", "chat-end"] if settings.chat else []
     return [*names, "introduce"] if settings.introduce != "none" else names
 
@@ -69,7 +70,8 @@ class Script:
         return self._render("reminder", values | {"format": self._render("format", values)})
 
     def lead_in(self, question: Question) -> str:
-        return self._render("lead-in", self._values([question]))
+        announced = self.kind.is_matrix and question.name == "message"
+        return self._render("message-lead-in" if announced else "lead-in", self._values([question]))
 
     def _values(self, questions: Sequence[Question]) -> dict[str, Any]:
         settings = self.play.settings

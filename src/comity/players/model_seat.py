@@ -87,6 +87,7 @@ class ModelSeat:
         self._asks += 1
         turn = _Turn(self._asks, questions[0].name, (play.key, self.seat, *place, self._times_asked[place]))
         messages = self._script.ask(questions, facts)
+        answers: Sequence[_Answer | None]
         if isinstance(questions[0], Text):
             answers = [await self._write(questions[0], messages, turn)]
         elif self._agent.local and play.settings.force:
@@ -94,10 +95,11 @@ class ModelSeat:
         else:
             answers = await self._read_or_retry(closed, messages, turn)
         for number, question, answer in zip(numbers, questions, answers, strict=True):
-            play.decisions.append(_decision(number, round_, self.seat, question, answer))
-        if any(answer.value is None for answer in answers):
+            if answer:
+                play.decisions.append(_decision(number, round_, self.seat, question, answer))
+        if None in (values := [answer and answer.value for answer in answers]):
             raise NoAnswer
-        return [answer.value for answer in answers]
+        return values
 
     async def _write(self, question: Text, messages: tuple[Message, ...], turn: "_Turn") -> _Answer:
         limit = question.max_tokens if self._agent.local else self._agent.max_tokens
@@ -123,17 +125,21 @@ class ModelSeat:
 
     async def _read_or_force(
         self, questions: Sequence[Choice | Amount], messages: tuple[Message, ...], turn: "_Turn"
-    ) -> list[_Answer]:
+    ) -> list[_Answer | None]:
+        """Each answer is forced with the earlier ones in view. After one that is missing, the rest are not asked."""
         reply = Reply()
         if self._play.settings.reasoning:
             reply = await self._generate(messages, self._play.settings.reasoning, turn, attempt=0)
             if reply.refused:
                 return [_Answer(None, "refused", reply) for _ in questions]
         lead = (f"<think>\n{reply.thought}\n</think>\n\n" if reply.thought else "") + reply.text
-        answers: list[_Answer] = []
+        answers: list[_Answer | None] = []
         for question, value in zip(questions, _read(questions, reply), strict=True):
             if value is not None:
                 answers.append(_Answer(value, "parsed", reply))
+                continue
+            if any(answer and answer.value is None for answer in answers):
+                answers.append(None)
                 continue
             ballot = forcing.ballot_for(question)
             lead += ("\n" if lead else "") + self._script.lead_in(question) + ballot.opening

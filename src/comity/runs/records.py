@@ -27,7 +27,7 @@ def check_own(database: Database, folder: Path) -> None:
 def description(database: Database, cast: Cast, experiments: Sequence[Experiment]) -> dict[str, Any]:
     """Experiments that `--only` leaves out keep the description under which they ran."""
     study, before = cast.study, get_about(database)
-    described = before.get("experiments", {}) | {experiment.name: _experiment(experiment) for experiment in experiments}
+    described = before.get("experiments", {}) | {experiment.name: _experiment(cast, experiment) for experiment in experiments}
     described = {name: described[name] for name in study.experiments if name in described}
     players = before.get("players", {}) | {name: _player(player) for name, player in cast.players.items()}
     players = {name: players[name] for entry in described.values() for name in (*entry["a"], *entry["b"])}
@@ -68,8 +68,9 @@ def versions(*libraries: str) -> dict[str, str]:
     return found
 
 
-def _experiment(experiment: Experiment) -> dict[str, Any]:
-    has_models = any(player.model for player in experiment.players.values())
+def _experiment(cast: Cast, experiment: Experiment) -> dict[str, Any]:
+    models = {player.model for player in experiment.players.values() if player.model}
+    local = not models.isdisjoint(cast.checkpoints)
     return {
         "a": [player.name for player in experiment.a],
         "b": [player.name for player in experiment.b],
@@ -79,14 +80,14 @@ def _experiment(experiment: Experiment) -> dict[str, Any]:
         "prompts": {
             name: text
             for condition in experiment.conditions
-            if has_models
-            for name, text in _prompts(condition).items()
+            if models
+            for name, text in _prompts(condition, local=local).items()
         },
     }
 
 
-def _prompts(condition: Condition) -> dict[str, str]:
-    names, prompts = templates_used(condition.kind, condition.settings), {}
+def _prompts(condition: Condition, *, local: bool) -> dict[str, str]:
+    names, prompts = templates_used(condition.kind, condition.settings, local=local), {}
     for wording in range(1, condition.kind.wordings + 1):
         for name, text in condition.templates.used(names, wording).items():
             own = condition.name and name in condition.templates.own

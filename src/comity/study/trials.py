@@ -103,7 +103,7 @@ class Cell:
         if not self.local_models:
             # To a hosted model, `reasoning` only chooses between two prompts.
             settings = replace(settings, reasoning=min(settings.reasoning, 1), force=True)
-        names = templates_used(condition.kind, settings) if self.models else []
+        names = templates_used(condition.kind, settings, local=bool(self.local_models)) if self.models else []
         fixed = (self._meeting, self._chat, asdict(settings), condition.code and condition.code.key)
         told = (self.told(self.a), self.told(self.b))
         return [digest(fixed, told, condition.templates.used(names, n + 1)) for n in range(self._varieties[0])]
