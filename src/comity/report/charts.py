@@ -93,9 +93,13 @@ def heatmap(
     digits: int = 2,
     domain: tuple[float, float] | None = None,
     diverging: bool = False,
+    expected: tuple[Sequence[str], Sequence[str]] = ((), ()),
 ) -> Spec:
-    """Cells at `x` and `y`, each with its `estimate` written in it."""
-    every = [list(dict.fromkeys(datum[axis] for datum in data)) for axis in "xy"]
+    """Cells at `x` and `y`, each with its `estimate` in it. `expected` columns and rows come first, even if empty."""
+    every = [
+        list(dict.fromkeys([*names, *(datum[axis] for datum in data)]))
+        for axis, names in zip("xy", expected, strict=True)
+    ]
     if set(every[0]) == set(every[1]):
         every[0] = every[1]
     across, down = (names[:_MOST_CELLS] for names in every)

@@ -27,7 +27,9 @@ def check_own(database: Database, folder: Path) -> None:
 def description(database: Database, cast: Cast, experiments: Sequence[Experiment]) -> dict[str, Any]:
     """Experiments that `--only` leaves out keep the description under which they ran."""
     study, before = cast.study, get_about(database)
-    described = before.get("experiments", {}) | {experiment.name: _experiment(cast, experiment) for experiment in experiments}
+    described = before.get("experiments", {}) | {
+        experiment.name: _experiment(cast, experiment) for experiment in experiments
+    }
     described = {name: described[name] for name in study.experiments if name in described}
     players = before.get("players", {}) | {name: _player(player) for name, player in cast.players.items()}
     players = {name: players[name] for entry in described.values() for name in (*entry["a"], *entry["b"])}

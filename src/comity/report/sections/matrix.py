@@ -66,15 +66,20 @@ def _heatmaps(view: View) -> list[Figure]:
     if len(set(view.described["b"]) & set(view.focus)) < 2:
         return []
     titles = {"total_years": "Both players' years", "years_difference": "Own years minus the partner's"}
-    figures = []
+    figures, expected = [], (view.described["b"], [name for name in view.described["a"] if name in view.focus])
     for metric, title in (titles if view.rows("total_years") else {"payoff_per_round": payoff_title(view)}).items():
         for condition in list(view.conditions)[:_MOST_HEATMAPS]:
             rows = [row for row in view.rows(metric, None) if row["condition"] == condition and row["seat"] != "b"]
             if len({row["partner"] for row in rows}) < len(rows):
                 data = [view.datum(row, x=row["partner"], y=row["player"]) for row in rows]
                 seat = "Player in seat a" if view.any_setting("talk") else "Player"
-                spec = heatmap(data, "Partner", seat, digits=1, diverging=metric == "years_difference")
-                caption = "Means over trials, as in Figure 4 of Ong et al. A cell's tooltip has its n and interval."
+                spec = heatmap(
+                    data, "Partner", seat, digits=1, diverging=metric == "years_difference", expected=expected
+                )
+                caption = (
+                    "Means over trials, as in Figure 4 of Ong et al. A cell's tooltip has its n and interval, and an "
+                    "empty cell has no trial that counts."
+                )
                 if len(view.conditions) > _MOST_HEATMAPS:
                     caption += f" Only the first {_MOST_HEATMAPS} conditions are drawn; the metrics table has all."
                 figures.append(Figure(", ".join(filter(None, [title, condition])), caption, spec))
