@@ -10,7 +10,7 @@ import pytest
 from comity import ComityError
 from comity.core.requests import Checkpoint
 from comity.steering.llama_cpp import read_gguf, write_gguf
-from comity.steering.questionnaire import INVENTORY, read_questionnaire
+from comity.steering.questionnaire import INVENTORY, balanced_effect, read_questionnaire
 from comity.steering.recipes import Recipe, choose_layers, make_recipe
 from comity.steering.training import directions, random_like
 from comity.steering.vectors import Vector, load_vector, mix
@@ -114,3 +114,17 @@ def test_questionnaires_are_keyed_both_ways_and_read_from_json_too(tmp_path):
     path.write_text(json.dumps([{"text": "Am tidy", "domain": "X", "keyed": "plus"}]))
     with pytest.raises(ComityError, match='item 1: "X"'):
         read_questionnaire(path)
+
+
+def test_agreeing_with_everything_is_not_taken_for_a_trait_when_items_are_lost():
+    generator, keys = np.random.default_rng(0), [1] * 5 + [-1] * 3
+    found = [balanced_effect([(key, 0.3 + 2 * key + generator.normal(0, 0.4)) for key in keys]) for _ in range(500)]
+    assert np.mean(found, 0)[[0, 3]] == pytest.approx([0.3, 2], abs=0.03)
+    assert np.mean([each.low <= 0.3 <= each.high for each in found]) >= 0.93
+    assert np.mean([each.high - each.low for each in found]) < 1
+
+
+def test_items_of_one_keying_give_a_plain_mean_and_no_acquiescence():
+    found = balanced_effect([(-1, 1.0), (-1, 2.0)])
+    assert (found.effect, found.low < 1, np.isnan(found.acquiescence)) == (1.5, True, True)
+    assert np.isnan(balanced_effect([])).all()

@@ -20,14 +20,15 @@ def effects_sheet(effects: pl.DataFrame) -> Sheet:
     traits = effects["trait"].unique(maintain_order=True).to_list()
     cells = {(row["vector"], row["trait"]): row for row in effects.to_dicts()}
     rows = [
-        [vector, *(with_interval(cells[vector, trait], "effect") for trait in traits)]
-        for vector in effects["vector"].unique(maintain_order=True)
+        [vector, *(with_interval(cells[vector, trait], "effect") for trait in traits), number(agreeing)]
+        for vector, agreeing in effects.group_by("vector", maintain_order=True).agg(pl.mean("acquiescence")).rows()
     ]
     invalid, valid = sum(effects["invalid"]), sum(effects["n"])
     caption = (
-        f"95% intervals over items. {invalid} of {invalid + valid} pairs of answers broke the format and are left out."
+        "95% intervals over items. Acquiescence is how much more the model agrees with any statement; items keyed "
+        f"both ways cancel it. {invalid} of {invalid + valid} pairs of answers broke the format and are left out."
     )
-    return Sheet("Questionnaire effects", caption, ["Vector", *traits], rows)
+    return Sheet("Questionnaire effects", caption, ["Vector", *traits, "acquiescence"], rows)
 
 
 def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: str, folder: Path) -> Path:

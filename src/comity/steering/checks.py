@@ -5,13 +5,11 @@ import logging
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from comity.analysis.statistics import Units, interval
 from comity.core.requests import Model
 from comity.steering.calibration import measure_fluency
-from comity.steering.questionnaire import Item, answer_items
+from comity.steering.questionnaire import Item, answer_items, balanced_effect
 from comity.steering.traits import BIG_FIVE
 from comity.steering.vectors import Vector, mix
 
@@ -57,16 +55,13 @@ async def _fluency(model: Model, vector: Vector) -> list[dict[str, Any]]:
 
 
 async def _effects(model: Model, vector: Vector, items: list[Item]) -> list[dict[str, Any]]:
-    """For each trait, the score at strength +1 minus that at -1. The interval is over items."""
+    """For each trait, the score at strength +1 minus that at -1."""
     up, down = await asyncio.gather(*(answer_items(model, mix([(vector, sign)]), items) for sign in (1, -1)))
     rows = []
     for trait in BIG_FIVE:
-        own = [(high, low) for item, high, low in zip(items, up, down, strict=True) if item.trait == trait]
-        gaps = np.array([high - low for high, low in own if high is not None and low is not None])
-        row = {"vector": vector.trait, "trait": trait, "n": len(gaps), "invalid": len(own) - len(gaps)}
-        if len(gaps):
-            ends = interval(Units(gaps, np.ones_like(gaps)).sums(), np.nan, np.nan)
-            rows.append(row | {"effect": float(gaps.mean()), "low": float(ends[0]), "high": float(ends[1])})
-        elif own:
-            rows.append(row | dict.fromkeys(["effect", "low", "high"], np.nan))
+        own = [(item.keyed, high, low) for item, high, low in zip(items, up, down, strict=True) if item.trait == trait]
+        gaps = [(keyed, high - low) for keyed, high, low in own if high is not None and low is not None]
+        if own:
+            counts = {"n": len(gaps), "invalid": len(own) - len(gaps)}
+            rows.append({"vector": vector.trait, "trait": trait, **counts, **balanced_effect(gaps)._asdict()})
     return rows

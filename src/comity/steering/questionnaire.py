@@ -1,12 +1,15 @@
 """A Big Five questionnaire, answered under a vector. The shipped inventory is model-written and unvalidated."""
 
 import asyncio
+import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from comity.analysis.statistics import Units, interval, welch_interval
 from comity.core.errors import ComityError
 from comity.core.requests import Message, Model, Request, Steering
 from comity.core.sheets import read_records
@@ -28,6 +31,15 @@ class Item(NamedTuple):
     text: str
     trait: str
     keyed: int
+
+
+class Effect(NamedTuple):
+    """A change in a trait's score, with its interval over items, and the change in agreeing with any statement."""
+
+    effect: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    acquiescence: float = math.nan
 
 
 def read_questionnaire(path: Path) -> list[Item]:
@@ -70,3 +82,21 @@ async def answer_items(model: Model, steering: Steering | None, items: list[Item
         return 3 + item.keyed * float(chances @ np.arange(-2, 3) / chances.sum())
 
     return await asyncio.gather(*map(answer, items))
+
+
+def balanced_effect(gaps: Sequence[tuple[int, float]]) -> Effect:
+    """From each item's keying and the change in its score. The two keyings weigh the same, however many each has.
+
+    A vector can make a model agree more with everything. A plain mean would take that for the trait as soon as a
+    broken answer left one keying with more items. With items of one keying only, the two cannot be told apart.
+    """
+    agreement = [np.array([sign * gap for keyed, gap in gaps if keyed == sign]) for sign in (1, -1)]
+    plus, minus = (Units(changes, np.ones_like(changes)) for changes in agreement)
+    unbounded = (math.nan, math.nan)
+    if all(map(len, agreement)):
+        low, high = welch_interval(plus, minus, [unbounded] * 2)
+        return Effect((plus.mean - minus.mean) / 2, low / 2, high / 2, (plus.mean + minus.mean) / 2)
+    if not gaps:
+        return Effect()
+    alike = Units(np.array([gap for _, gap in gaps]), np.ones(len(gaps)))
+    return Effect(alike.mean, *map(float, interval(alike.sums(), *unbounded)))
