@@ -1,4 +1,4 @@
-"""Lay out linear weights once for the processor's kernels, in place of once per product."""
+"""Move a model's linear layers to the processor's packed kernels, and join those that read the same input."""
 
 import ctypes
 import sys
@@ -7,32 +7,28 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from comity.models.local.kernels import Packer, best_packer
+
 _SIBLINGS = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 
 
 class PrepackedLinear(nn.Module):
-    """A linear layer on oneDNN's blocked layout: up to three times as fast on small batches."""
-
-    def __init__(self, *linears: nn.Linear) -> None:
+    def __init__(self, packer: Packer, *linears: nn.Linear) -> None:
         """Several layers become one, whose output is theirs side by side."""
         super().__init__()
         first = linears[0]
         weight = torch.cat([linear.weight for linear in linears]) if linears[1:] else first.weight
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128)
         self.bias = None if first.bias is None else torch.cat([linear.bias for linear in linears])
+        self.forward = packer(weight.detach(), self.bias)
         # Some architectures read a layer's dtype and device from its weight.
         self.weight = first.weight.new_empty(0)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
-        return outputs
 
 
 class _Fusion:
     """Layers that read one input, as one product. Whichever is called first computes it for the others."""
 
-    def __init__(self, linears: list[nn.Linear]) -> None:
-        self.whole = PrepackedLinear(*linears)
+    def __init__(self, packer: Packer, linears: list[nn.Linear]) -> None:
+        self.whole = PrepackedLinear(packer, *linears)
         self._widths = [linear.out_features for linear in linears]
         self._waiting: dict[int, tuple[Tensor, Tensor]] = {}
 
@@ -51,35 +47,24 @@ class _FusedPart(nn.Module):
 
 
 def prepack(model: nn.Module) -> None:
-    """Replace the model's linear layers, where this build of torch has the kernels."""
-    if not _supported(next(model.parameters())):
+    """Replace the linear layers of a model on the processor, where this build of torch has the kernels."""
+    if not (packer := best_packer(next(model.parameters()).dtype)):
         return
     # Only the layers' parents are listed, so that each old weight is freed as soon as it is replaced.
     for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
         for names in _SIBLINGS:
-            _fuse(parent, names)
+            _fuse(packer, parent, names)
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
-                setattr(parent, name, PrepackedLinear(child))
+                setattr(parent, name, PrepackedLinear(packer, child))
     # The old weights leave holes of a third of their size, which glibc keeps unless it is asked.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
 
 
-def _fuse(parent: nn.Module, names: tuple[str, ...]) -> None:
+def _fuse(packer: Packer, parent: nn.Module, names: tuple[str, ...]) -> None:
     linears = [child for name in names if type(child := getattr(parent, name, None)) is nn.Linear]
     if len(linears) == len(names) and len({(linear.in_features, linear.bias is None) for linear in linears}) == 1:
-        fusion = _Fusion(linears)
+        fusion = _Fusion(packer, linears)
         for part, name in enumerate(names):
             setattr(parent, name, _FusedPart(fusion, part))
-
-
-def _supported(weight: Tensor) -> bool:
-    if weight.device.type != "cpu":
-        return False
-    probe = nn.Linear(8, 8, dtype=weight.dtype).requires_grad_(False)
-    inputs = torch.ones(2, 8, dtype=weight.dtype)
-    try:
-        return torch.allclose(PrepackedLinear(probe)(inputs), probe(inputs), atol=0.05)
-    except (AttributeError, RuntimeError):
-        return False
