@@ -79,6 +79,8 @@ def _load(sample: Sample) -> Any:
 def _transformers(sample: Sample, name: str) -> dict[str, float]:
     model = _load(sample)
     if name == "repeng":
+        # repeng 0.4 has this alias, which NumPy 2 removed, in its annotations.
+        vars(np)["float_"] = np.float64
         from repeng import ControlModel, ControlVector
 
         ControlModel(model, sample.vector.layers).set_control(ControlVector("llama", sample.vector.offsets))
@@ -190,7 +192,8 @@ def _limit(sample: Sample) -> dict[str, float]:
     """The matrix products for the tokens that the engine computed, in large batches and with nothing else."""
     engine, model, rows = json.loads((sample.out / "engine.json").read_text()), _load(sample), 384
     linear = {name: module.in_features for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)}
-    prepack(model.requires_grad_(False))
+    if model.device.type == "cpu":
+        prepack(model.requires_grad_(False))
 
     def seconds_a_row(names: list[str]) -> float:
         inputs = {width: torch.randn(rows, width).to(model.device, model.dtype) for width in set(linear.values())}

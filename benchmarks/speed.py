@@ -8,6 +8,7 @@ import argparse
 import json
 import math
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -81,11 +82,17 @@ def measure(name: str, options: argparse.Namespace) -> dict[str, float]:
     if not kept.exists():
         if name == "engine" and (options.out / "run").exists():
             sys.exit(f"{options.out} holds a run that was cut short, which cannot be timed. Choose another --out.")
-        started = time.perf_counter()
-        if subprocess.run([sys.executable, __file__, *sys.argv[1:], "--contender", name]).returncode:
-            sys.exit(f"{name} could not be measured. See docs/speed.md for what each peer needs.")
-        kept.write_text(json.dumps(json.loads(kept.read_text()) | {"whole": time.perf_counter() - started}))
+        passes = [one_pass(name, options) for _ in range(1 if name == "engine" else options.passes)]
+        seconds = sorted(found["seconds"] for found in passes)
+        kept.write_text(json.dumps(passes[-1] | {"seconds": statistics.median(seconds), "passes": seconds}))
     return dict(json.loads(kept.read_text()))
+
+
+def one_pass(name: str, options: argparse.Namespace) -> dict[str, float]:
+    started = time.perf_counter()
+    if subprocess.run([sys.executable, __file__, *sys.argv[1:], "--contender", name]).returncode:
+        sys.exit(f"{name} could not be measured. See docs/speed.md for what each peer needs.")
+    return dict(json.loads((options.out / "pass.json").read_text()), whole=time.perf_counter() - started)
 
 
 def contend(options: argparse.Namespace) -> None:
@@ -97,7 +104,7 @@ def contend(options: argparse.Namespace) -> None:
 
         found = peers.time_peer(name, options.out)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    (options.out / f"{name}.json").write_text(json.dumps({"peak_gb": peak / 1e9} | found))
+    (options.out / "pass.json").write_text(json.dumps({"peak_gb": peak / 1e9} | found))
 
 
 def train_vectors(options: argparse.Namespace) -> None:
@@ -127,6 +134,7 @@ def main() -> None:
     parser.add_argument("--games", type=int, default=64, help="at least this many")
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["generate"])
+    parser.add_argument("--passes", type=int, default=3, help="a peer's time is the median of this many")
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--out", type=Path, help="default: runs/speed-WORKLOAD")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
