@@ -29,7 +29,7 @@ def mkl(weight: Tensor, bias: Tensor | None) -> Product:
 @cache
 def best_packer(dtype: torch.dtype) -> Packer | None:
     """These operators are private to torch, so one is used only if it gives the plain layer's answers."""
-    intel = "Intel" in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    intel = hasattr(torch.cpu, "get_capabilities") and "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
     packers = (mkl, onednn) if intel and dtype == torch.float32 else (onednn,)
     return next((packer for packer in packers if works(packer, dtype)), None)
 
