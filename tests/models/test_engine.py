@@ -155,6 +155,35 @@ def test_the_reserve_of_the_cache_is_touched_only_by_a_batch_that_needs_it():
     assert not table[:240].isnan().any()
 
 
+@pytest.mark.parametrize(("slots", "reserve"), [(500, 0), (2000, 0.9)])
+def test_a_chat_keeps_the_history_of_the_seat_that_waits(slots, reserve):
+    engine = PackedEngine(start_engine(tiny("llama")).network, Limits(slots, 16, 400, reserve))
+
+    def tokens_computed(paired):
+        generator, computed = random.Random(paired), 0
+        views = {trial: [generator.choices(range(300), k=30) for _ in "ab"] for trial in range(10)}
+        turns = dict.fromkeys(views, 0)
+
+        def speak(trial):
+            engine.add(Row(list(views[trial][turns[trial] % 2]), max_tokens=5, priority=trial, paired=paired))
+
+        for trial in views:
+            speak(trial)
+        while engine.busy:
+            for row in engine.step():
+                computed += row.computed
+                turns[row.priority] += 1
+                for view in views[row.priority]:
+                    view += row.generated
+                if turns[row.priority] < 8:
+                    speak(row.priority)
+        return computed
+
+    unaware, aware = tokens_computed(False), tokens_computed(True)
+    each_token_once = 10 * 2 * (30 + 8 * 5)
+    assert aware < 1.3 * each_token_once < 0.7 * unaware
+
+
 def test_fused_layers_give_their_own_outputs_whatever_each_is_given():
     attention = tiny("qwen2").cpu().model.layers[0].self_attn
     for layer in (attention.q_proj, attention.k_proj, attention.v_proj):

@@ -57,8 +57,10 @@ class Request:
     endings: tuple[str, ...] = ("",)
     activations: bool = False
     min_tokens: int = 0
-    # Lower goes first. It changes when the reply comes, never what it is.
+    # These two change when the reply comes, never what it is. A lower priority goes first, and is one trial's own.
+    # `paired` says that the trial's other seat is on the same model, where its history needs room too.
     priority: int = 0
+    paired: bool = False
 
     @cached_property
     def content(self) -> dict[str, Any]:

@@ -52,13 +52,16 @@ class _Answer:
 class ModelSeat:
     is_model = True
 
-    def __init__(self, seat: str, agent: Agent, play: Play, script: Script, desk: Desk, priority: int) -> None:
+    def __init__(
+        self, seat: str, agent: Agent, play: Play, script: Script, desk: Desk, priority: int, *, paired: bool = False
+    ) -> None:
         self.seat = seat
         self._agent = agent
         self._play = play
         self._script = script
         self._desk = desk
         self._priority = priority
+        self._paired = paired
         self._times_asked: Counter[tuple[int, str]] = Counter()
         self._asks = 0
 
@@ -164,7 +167,9 @@ class ModelSeat:
 
     def _request(self, messages: tuple[Message, ...], limit: int, seed: int) -> Request:
         agent = self._agent
-        return Request(messages, agent.temperature, limit, seed, agent.steering, priority=self._priority)
+        return Request(
+            messages, agent.temperature, limit, seed, agent.steering, priority=self._priority, paired=self._paired
+        )
 
     async def _call(self, owner: str, number: int, purpose: str, request: Request) -> Reply:
         agent = self._agent

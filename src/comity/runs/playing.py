@@ -31,10 +31,13 @@ def script_for(cell: Cell, seat: str, play: Play) -> Script:
 
 async def play_trial(cell: Cell, trial: Trial, play: Play, id_: int, cast: Cast, desk: Desk, priority: int) -> Result:
     """To resume is to play again against the journal, so nothing here saves any state."""
+    weights = {cast.checkpoints.get(player.model or "") for player in (cell.a, cell.b)}
     a, b = (
         RuleSeat(seat, player.name, player.rule, play)
         if player.rule
-        else ModelSeat(seat, cast.agent(player), play, script_for(cell, seat, play), desk, priority)
+        else ModelSeat(
+            seat, cast.agent(player), play, script_for(cell, seat, play), desk, priority, paired=len(weights) == 1
+        )
         for seat, player in (("a", cell.a), ("b", cell.b))
     )
     try:

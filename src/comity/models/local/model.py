@@ -69,6 +69,7 @@ class LocalModel:
             branches=branches,
             watch=request.activations,
             priority=request.priority,
+            paired=request.paired,
         )
         self._arrived.append(row)
         self._waiters[row] = done = asyncio.get_running_loop().create_future()

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -111,12 +112,23 @@ class PackedEngine:
             return False
         trail = heapq.heappop(self._waiting)
         self._reuse(trail)
-        promised = sum(other.wanted for other in self._running)
-        if self._running and promised + trail.wanted > self._tree.available:
+        needed = self._slots_for([*self._running, trail])
+        if self._running and needed > self.limits.slots:
             self._send_back(trail)
             return False
+        self._tree.expect(needed)
         self._running.append(trail)
         return True
+
+    def _slots_for(self, trails: list[Trail]) -> int:
+        """What these rows hold and will take, and as much again for each whose partner waits for its turn.
+
+        A smaller batch costs far less than reading that partner's whole history anew at every turn.
+        """
+        own = self.limits.slots - self._tree.available + sum(trail.wanted for trail in trails)
+        seats = Counter(trail.row.priority for trail in trails)
+        awaited = sum(len(trail.tokens) for trail in trails if trail.row.paired and seats[trail.row.priority] == 1)
+        return own + own * awaited // sum(len(trail.tokens) for trail in trails)
 
     def _send_back(self, trail: Trail) -> None:
         self._tree.release(trail.nodes)

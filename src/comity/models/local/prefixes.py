@@ -33,6 +33,11 @@ class PrefixTree:
     def available(self) -> int:
         return self._slots - self._used + len(self._idle)
 
+    def expect(self, slots: int) -> None:
+        """Draw on the reserve for this many slots in use."""
+        # A quarter more, so that a trial's history outlasts the gap between two of its requests.
+        self._open = max(self._open, min(self._slots, slots + slots // 4 + 1))
+
     def root(self, steering_key: str) -> Node:
         """Keys and values depend on the steering as well as the tokens, so each has its own tree."""
         if steering_key not in self._roots:
@@ -46,9 +51,7 @@ class PrefixTree:
 
     def grow(self, parent: Node, token: int | str) -> Node:
         """A new, pinned child. The caller has checked that a slot is available."""
-        pinned = self._used - len(self._idle)
-        # A quarter more, so that a trial's history outlasts the gap between two of its requests.
-        self._open = max(self._open, min(self._slots, pinned + pinned // 4 + 1))
+        self.expect(self._slots - self.available)
         if self._used < self._open:
             slot = self._used
             self._used += 1

@@ -23,6 +23,7 @@ class Row:
     branches: tuple[tuple[int, ...], ...] = ()
     watch: bool = False
     priority: int = 0
+    paired: bool = False
 
     generated: list[int] = field(default_factory=list)
     finish_reason: str = ""
