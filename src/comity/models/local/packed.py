@@ -121,14 +121,15 @@ class PackedEngine:
         return True
 
     def _slots_for(self, trails: list[Trail]) -> int:
-        """What these rows hold and will take, and as much again for each whose partner waits for its turn.
+        """What these rows hold and will take, and room for the history of each partner that waits for its turn.
 
-        A smaller batch costs far less than reading that partner's whole history anew at every turn.
+        A smaller batch costs far less than reading that history anew at every turn. It gets half as much again as
+        it needs, since the histories of trials that have just ended or been sent back are evicted later than it.
         """
         own = self.limits.slots - self._tree.available + sum(trail.wanted for trail in trails)
         seats = Counter(trail.row.priority for trail in trails)
         awaited = sum(len(trail.tokens) for trail in trails if trail.row.paired and seats[trail.row.priority] == 1)
-        return own + own * awaited // sum(len(trail.tokens) for trail in trails)
+        return own + int(1.5 * own * awaited) // sum(len(trail.tokens) for trail in trails)
 
     def _send_back(self, trail: Trail) -> None:
         self._tree.release(trail.nodes)
