@@ -149,7 +149,7 @@ class ActorPool:
                 f"Ray could not start an actor for {self._checkpoint.id} ({cause}). "
                 "Every worker needs Comity installed with [local,ray], and free resources."
             )
-        log.info("%d Ray actors serve %s.", len(self._actors), self._checkpoint.id)
+        log.info("Ray actors serving %s: %d.", self._checkpoint.id, len(self._actors))
 
     def _places(self) -> list[float]:
         """The cores of each actor: one actor for each set of GPUs, or else one on each node."""
