@@ -56,7 +56,7 @@ def limits(devices: set[torch.device], weight_bytes: int, token_bytes: int, cach
         room = min(max(2.5 * _GB, weight_bytes), psutil.virtual_memory().available / 2)
         step_tokens = 384
     slots = int((cache_gb * _GB if cache_gb else room) // token_bytes)
-    reserve = 0.0 if gpus or cache_gb else 0.5
+    reserve = 0.0 if gpus or cache_gb else 0.6
     return Limits(max(64, min(slots, 2**21)), min(step_tokens, 1024), step_tokens, reserve)
 
 
