@@ -192,8 +192,7 @@ def _limit(sample: Sample) -> dict[str, float]:
     """The matrix products for the tokens that the engine computed, in large batches and with nothing else."""
     engine, model, rows = json.loads((sample.out / "engine.json").read_text()), _load(sample), 384
     linear = {name: module.in_features for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)}
-    if model.device.type == "cpu":
-        prepack(model.requires_grad_(False))
+    prepack(model.requires_grad_(False))
 
     def seconds_a_row(names: list[str]) -> float:
         inputs = {width: torch.randn(rows, width).to(model.device, model.dtype) for width in set(linear.values())}

@@ -126,7 +126,7 @@ class PackedEngine:
         A smaller batch costs far less than reading that history anew at every turn. It gets half as much again as
         it needs, since the histories of trials that have just ended or been sent back are evicted later than it.
         """
-        own = self.limits.slots - self._tree.available + sum(trail.wanted for trail in trails)
+        own = self._tree.pinned + sum(trail.wanted for trail in trails)
         seats = Counter(trail.row.priority for trail in trails)
         awaited = sum(len(trail.tokens) for trail in trails if trail.row.paired and seats[trail.row.priority] == 1)
         return own + int(1.5 * own * awaited) // sum(len(trail.tokens) for trail in trails)

@@ -30,8 +30,12 @@ class PrefixTree:
         self._idle: OrderedDict[Node, None] = OrderedDict()
 
     @property
+    def pinned(self) -> int:
+        return self._used - len(self._idle)
+
+    @property
     def available(self) -> int:
-        return self._slots - self._used + len(self._idle)
+        return self._slots - self.pinned
 
     def expect(self, slots: int) -> None:
         """Draw on the reserve for this many slots in use."""
@@ -51,7 +55,7 @@ class PrefixTree:
 
     def grow(self, parent: Node, token: int | str) -> Node:
         """A new, pinned child. The caller has checked that a slot is available."""
-        self.expect(self._slots - self.available)
+        self.expect(self.pinned)
         if self._used < self._open:
             slot = self._used
             self._used += 1

@@ -48,7 +48,8 @@ class _FusedPart(nn.Module):
 
 def prepack(model: nn.Module) -> None:
     """Replace the linear layers of a model on the processor, where this build of torch has the kernels."""
-    if not (packer := best_packer(next(model.parameters()).dtype)):
+    weight = next(model.parameters())
+    if weight.device.type != "cpu" or not (packer := best_packer(weight.dtype)):
         return
     # Only the layers' parents are listed, so that each old weight is freed as soon as it is replaced.
     for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
