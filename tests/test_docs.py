@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import comity
 from comity.cli.main import app
+from comity.core.fields import Section
 from comity.core.metrics import METRICS
 from comity.study import schema
 from comity.study.loading import load_study
@@ -60,7 +61,7 @@ def test_the_snippets_of_a_page_run_in_order(page, tmp_path, monkeypatch):
 
 
 def test_the_reference_names_every_setting_metric_column_and_public_name(play):
-    keys = [key for table in (*schema.Table.__subclasses__(), schema.VectorTable) for key in table.model_fields]
+    keys = [key for table in (*Section.__subclasses__(), schema.VectorTable) for key in table.model_fields]
     assert [key for key in keys if not re.search(rf"\b{key}\b", page_text("study-file.md"))] == []
     assert [name for name in METRICS if f"`{name}`" not in page_text("tables.md")] == []
     assert [name for name in comity.__all__ if f"`{name}" not in page_text("python.md")] == []

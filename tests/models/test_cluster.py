@@ -9,8 +9,8 @@ from kit import SMALL
 
 import comity
 from comity.core.requests import Message, Request, Steering
+from comity.models.cluster.actors import ActorPool, _Actor, _Worker
 from comity.models.cluster.connection import keeping_private
-from comity.models.cluster.pool import ActorPool, _Actor, _Worker
 from comity.models.local.checkpoints import folder_revision, locate, model_files, weights_folder
 
 STUDY = {

@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 
 from comity.core.errors import NoAnswer
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.core.questions import Choice
-from comity.core.requests import Reply
+from comity.core.requests import Abilities, Reply
 from comity.core.settings import Settings
 from comity.games.catalogue import GAMES, own_game
 from comity.games.script import Script
@@ -22,13 +22,20 @@ BOTH = [Choice("message", ["cooperate", "defect"], tag="comms"), Choice("action"
 
 
 def ask(text, chances, **settings):
-    play, requests = Play("key", Settings("own", **settings)), []
+    play, requests = TrialRecord("key", Settings("own", **settings)), []
 
     async def desk(_call, request):
         requests.append(request)
         return Reply(scores=tuple(map(math.log, chances))) if request.options else Reply(text)
 
-    seat = ModelSeat("a", Agent("p", "m", True, 0.0, 10), play, Script("a", play, own_game(None), Templates()), desk, 0)
+    seat = ModelSeat(
+        "a",
+        Agent("p", "m", Abilities(scores_options=True, cuts_thought=True, holds_weights=True), 0.0, 10),
+        play,
+        Script("a", play, own_game(None), Templates()),
+        desk,
+        0,
+    )
     with suppress(NoAnswer):
         asyncio.run(seat.ask_all(BOTH))
     return play.decisions, requests
@@ -58,7 +65,7 @@ def test_no_action_is_forced_after_a_message_that_is_invalid():
 
 
 def test_an_announcement_is_led_in_with_its_options():
-    script = Script("a", Play("key", Settings("prisoners-dilemma")), GAMES["prisoners-dilemma"], Templates())
+    script = Script("a", TrialRecord("key", Settings("prisoners-dilemma")), GAMES["prisoners-dilemma"], Templates())
     assert list(map(script.lead_in, BOTH)) == ["My message, cooperate or defect, is ", "My action is "]
 
 

@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 import comity
 from comity.report import transcripts
-from comity.runs.export import write_table
+from comity.report.export import write_table
 
 NAME = "=1+1 </script><img src=x onerror=alert(1)>&'\"../\x1b[31m"
 WORDS = "@SUM(A1) </script><script>alert(1)</script> {{ 7*7 }} {% raw %} \x1b]0;title\x07 <!-- needle"

@@ -7,7 +7,7 @@ from kit import estimate, moves
 
 import comity
 from comity import ComityError
-from comity.runs.export import write_table
+from comity.report.export import write_table
 
 GAMES = "a,b,round,action_a,action_b\nx,y,1,cooperate,defect\nx,y,2,defect,defect\nx,y,1,cooperate,cooperate\n"
 

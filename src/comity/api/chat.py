@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from comity.api.lone_model import cast_from_names, serving
+from comity.api.lone_model import named_participants, serving
 from comity.core.errors import ComityError
-from comity.core.files import naming_file_errors
 from comity.core.requests import Message, Request
-from comity.core.terminal import showing_messages
+from comity.files.writing import naming_file_errors
+from comity.runs.terminal import showing_messages
 
 
 def converse(
@@ -20,13 +20,13 @@ def converse(
     say: Callable[[str], None],
 ) -> None:
     """Talk to a steered model until `listen` gives `None`."""
-    cast = cast_from_names(model, steer, **sampling)
-    (player,) = cast.players.values()
+    participants = named_participants(model, steer, **sampling)
+    (player,) = participants.players.values()
     messages = [Message("system", system)]
 
     async def talk() -> None:
-        async with serving(cast) as served:
-            agent = cast.agent(player)
+        async with serving(participants) as served:
+            agent = participants.agent(player)
             while (heard := listen()) is not None:
                 messages.append(Message("user", heard))
                 request = Request(tuple(messages), agent.temperature, agent.max_tokens, len(messages), agent.steering)

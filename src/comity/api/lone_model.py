@@ -7,14 +7,14 @@ from typing import Any
 
 from comity.core.errors import ComityError, Fault
 from comity.core.requests import Model
-from comity.runs.cast import Cast
+from comity.runs.participants import Participants
 from comity.steering.vectors import load_vector
 from comity.study.loading import load_lone_player
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
-def cast_from_names(model: str | None, steer: Mapping[str, float], **settings: Any) -> Cast:
+def named_participants(model: str | None, steer: Mapping[str, float], **settings: Any) -> Participants:
     """`steer` names traits or vector files. Files say which model they are for."""
     files = {name: load_vector(Path(name)) for name in steer if Path(name).suffix or Path(name).is_file()}
     traits = [files[name].trait if name in files else name for name in steer]
@@ -22,20 +22,22 @@ def cast_from_names(model: str | None, steer: Mapping[str, float], **settings: A
         raise ComityError("Two of these vectors are for traits of the same name. Give one of them at a time.")
     model = model or next((vector.model for vector in files.values()), DEFAULT_MODEL)
     tables = {vector.trait: {"file": name} for name, vector in files.items()}
-    return lone_cast(model, dict(zip(traits, steer.values(), strict=True)), tables, **settings)
+    return lone_participants(model, dict(zip(traits, steer.values(), strict=True)), tables, **settings)
 
 
-def lone_cast(model: str, steer: Mapping[str, float], vectors: Mapping[str, Any], **settings: Any) -> Cast:
+def lone_participants(
+    model: str, steer: Mapping[str, float], vectors: Mapping[str, Any], **settings: Any
+) -> Participants:
     study, player = load_lone_player("model", {"id": model, **settings}, {"steer": steer}, vectors=vectors)
-    return Cast(study, [player])
+    return Participants(study, [player])
 
 
 @asynccontextmanager
-async def serving(cast: Cast) -> AsyncIterator[Model]:
-    models = cast.start_models()
+async def serving(participants: Participants) -> AsyncIterator[Model]:
+    models = participants.start_models()
     model = models["model"]
     try:
-        await cast.prepare(cast.players.values(), models, None)
+        await participants.prepare(participants.players.values(), models, None)
         yield model
     except Fault as fault:
         raise ComityError(str(fault)) from fault

@@ -8,11 +8,12 @@ import polars as pl
 from comity.analysis import public
 from comity.analysis.results import Results
 from comity.core.errors import ComityError, suggest
-from comity.core.files import naming_file_errors
 from comity.core.tables import Tables
-from comity.core.terminal import printable, showing_messages
+from comity.core.text import printable
+from comity.files.writing import naming_file_errors
 from comity.report.transcripts import as_text, transcripts
 from comity.runs import marking
+from comity.runs.terminal import showing_messages
 from comity.store import journal
 from comity.store.database import reading
 from comity.store.tables import read_calls, read_tables

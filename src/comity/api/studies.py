@@ -10,15 +10,15 @@ import polars as pl
 
 from comity.api.results import Run, open_run
 from comity.core.errors import ComityError, suggest
-from comity.core.files import naming_file_errors
-from comity.core.terminal import showing_messages
+from comity.files.writing import naming_file_errors
 from comity.models.cluster.connection import connected
-from comity.runs.cast import Cast
+from comity.runs.dry_run import estimate
+from comity.runs.event_loop import run_to_end
 from comity.runs.importing.importer import import_path
 from comity.runs.judge import SUBJECTS, judge_run
-from comity.runs.looping import run_to_end
-from comity.runs.rehearsal import estimate
+from comity.runs.participants import Participants
 from comity.runs.runner import run_study
+from comity.runs.terminal import showing_messages
 from comity.store.database import check_usable
 from comity.study.loading import load_lone_player, load_study
 from comity.study.source import assign, read_source
@@ -48,8 +48,8 @@ def run(
         if templated := [one for one in experiments if any(condition.templates.own for condition in one.conditions)]:
             run_to_end(estimate(loaded, templated))
         with connected(ray) if ray else nullcontext():
-            cast = Cast(loaded, (player for one in experiments for player in one.players.values()), ray)
-            result = Run(folder, run_to_end(run_study(cast, experiments, folder)))
+            participants = Participants(loaded, (player for one in experiments for player in one.players.values()), ray)
+            result = Run(folder, run_to_end(run_study(participants, experiments, folder)))
         if report:
             result.report()
         return result
@@ -112,7 +112,7 @@ def judge(
     with showing_messages(), naming_file_errors():
         limit = stored.get("budget") if budget is None else budget
         study, player = load_lone_player(model if model in models else "judge", table, budget=limit)
-        return Run(home, run_to_end(judge_run(Cast(study, [player]), player, home, names, on)))
+        return Run(home, run_to_end(judge_run(Participants(study, [player]), player, home, names, on)))
 
 
 def _listed(names: str | Sequence[str]) -> Sequence[str]:

@@ -1,33 +1,34 @@
 """Vectors by themselves, outside any study."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from comity.api.lone_model import DEFAULT_MODEL, cast_from_names, lone_cast, serving
+from comity.api.lone_model import DEFAULT_MODEL, lone_participants, named_participants, serving
 from comity.core.errors import ComityError
-from comity.core.files import naming_file_errors, replacing
-from comity.core.terminal import showing_messages
-from comity.runs.cast import Cast
-from comity.runs.export import write_table
-from comity.runs.looping import run_to_end
+from comity.core.fields import slug
+from comity.files.writing import naming_file_errors, write_whole
+from comity.report.export import write_table
+from comity.runs.event_loop import run_to_end
+from comity.runs.participants import Participants
+from comity.runs.terminal import showing_messages
 from comity.steering import checks, llama_cpp
 from comity.steering.questionnaire import INVENTORY, read_questionnaire
 from comity.steering.traits import BIG_FIVE
 from comity.steering.vectors import Vector, load_vector
-from comity.study.problems import slug
 
 
 def train_vector(trait: str, model: str = DEFAULT_MODEL, out: str | Path | None = None, **settings: Any) -> Path:
     """Train and calibrate a vector, and return its file. `settings` are the keys of a study's `[vectors.NAME]`."""
-    cast = lone_cast(model, {trait: 1.0}, {trait: settings})
+    participants = lone_participants(model, {trait: 1.0}, {trait: settings})
     path = Path(out or f"{slug(Path(trait).name)}.safetensors")
 
     async def train() -> None:
-        async with serving(cast):
-            _vectors_of(cast)[0].save(path)
+        async with serving(participants):
+            _vectors_of(participants)[0].save(path)
 
     with showing_messages(), naming_file_errors():
         run_to_end(train())
@@ -45,23 +46,23 @@ def check_vectors(
     from comity.report.vector_report import write_vector_report
 
     items = read_questionnaire(Path(questionnaire or INVENTORY))
-    cast = cast_from_names(model, dict.fromkeys(map(str, vectors or BIG_FIVE), 1.0))
+    participants = named_participants(model, dict.fromkeys(map(str, vectors or BIG_FIVE), 1.0))
 
     async def check() -> dict[str, pl.DataFrame]:
-        async with serving(cast) as served:
-            return await checks.check(served, _vectors_of(cast), items)
+        async with serving(participants) as served:
+            return await checks.check(served, _vectors_of(participants), items)
 
     with showing_messages(), naming_file_errors():
         tables = run_to_end(check())
         for name, table in tables.items():
-            with replacing(Path(out, f"{name}.csv")) as partial, partial.open("wb") as file:
-                write_table(table, "csv", file)
+            write_table(table, "csv", written := io.BytesIO())
+            write_whole(Path(out, f"{name}.csv"), written.getvalue())
         inventory = (
             Path(questionnaire).name
             if questionnaire
             else "the built-in inventory, which is model-written and unvalidated"
         )
-        write_vector_report(tables, cast.tables["model"].id, inventory, Path(out))
+        write_vector_report(tables, participants.tables["model"].id, inventory, Path(out))
     return tables
 
 
@@ -80,12 +81,12 @@ def import_vector(
     path = Path(out or Path(gguf).with_suffix(".safetensors"))
     if out is None and path.exists():
         raise ComityError(f"{path} exists already. Name the file to write with -o.")
-    checkpoint = lone_cast(model, {}, {}).checkpoints["model"]
+    checkpoint = lone_participants(model, {}, {}).checkpoints["model"]
     with naming_file_errors():
         llama_cpp.read_gguf(Path(gguf), slug(Path(gguf).stem), checkpoint, layers, factor).save(path)
     return path
 
 
-def _vectors_of(cast: Cast) -> list[Vector]:
+def _vectors_of(participants: Participants) -> list[Vector]:
     places = {trait: number for number, trait in enumerate(BIG_FIVE)}
-    return sorted(cast.vectors.values(), key=lambda vector: places.get(vector.trait, len(places)))
+    return sorted(participants.vectors.values(), key=lambda vector: places.get(vector.trait, len(places)))

@@ -45,7 +45,7 @@ def main() -> None:
     try:
         app(prog_name="comity")
     except ComityError as error:
-        from comity.core.terminal import printable
+        from comity.core.text import printable
 
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)

@@ -5,32 +5,32 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from comity.report.blocks import Sheet
+    from comity.report.blocks import Table
 
 _MOST_ROWS = 60
 
 
 def tell(message: str) -> None:
-    from comity.core.terminal import printable
+    from comity.core.text import printable
 
     print(printable(message), file=sys.stderr)
 
 
-def print_sheets(sheets: Iterable["Sheet"]) -> None:
+def print_tables(tables: Iterable["Table"]) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as Grid
 
-    from comity.core.terminal import printable
+    from comity.core.text import printable
 
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
-    for sheet in sheets:
-        more = f"and {len(sheet.rows) - _MOST_ROWS} more rows" if len(sheet.rows) > _MOST_ROWS else None
-        table = Table(
-            title=printable(sheet.title), caption=more, box=box.SIMPLE_HEAD, title_justify="left", title_style="bold"
+    for table in tables:
+        more = f"and {len(table.rows) - _MOST_ROWS} more rows" if len(table.rows) > _MOST_ROWS else None
+        grid = Grid(
+            title=printable(table.title), caption=more, box=box.SIMPLE_HEAD, title_justify="left", title_style="bold"
         )
-        for column in sheet.columns:
-            table.add_column(printable(column), overflow="fold")
-        for row in sheet.rows[:_MOST_ROWS]:
-            table.add_row(*map(printable, row))
-        console.print(table)
+        for column in table.columns:
+            grid.add_column(printable(column), overflow="fold")
+        for row in table.rows[:_MOST_ROWS]:
+            grid.add_row(*map(printable, row))
+        console.print(grid)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 import comity
 from comity.cli.arguments import pairs, settings
-from comity.cli.output import print_sheets, tell
+from comity.cli.output import print_tables, tell
 from comity.core.errors import ComityError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
@@ -58,8 +58,8 @@ def run(
 
 
 def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> None:
-    from comity.report.blocks import Sheet
-    from comity.runs.rehearsal import TYPICAL_REPLY
+    from comity.report.blocks import Table
+    from comity.runs.dry_run import TYPICAL_REPLY
 
     table = comity.dry_run(study, set=changes, only=only)
     sums = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
@@ -71,7 +71,7 @@ def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> 
         return f"{value:,}" if isinstance(value, int) else str(value)
 
     rows = [[cell(name, value) for name, value in row.items()] for row in (*table.to_dicts(), total)]
-    print_sheets([Sheet("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
+    print_tables([Table("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
     tell(
         f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most "
         "cost the limit. Asking again, and trials that have run already, are not counted in or out."
@@ -81,7 +81,7 @@ def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> 
 def _conclude(result: "comity.Run", page: Path) -> None:
     from comity.report.run_report import headlines
 
-    print_sheets(headlines(result._results))
+    print_tables(headlines(result._results))
     tell(f"Report: {page}")
 
 
@@ -143,8 +143,8 @@ def export(
     """Write one table."""
     import io
 
-    from comity.core.files import naming_file_errors, write_whole
-    from comity.runs.export import write_table
+    from comity.files.writing import naming_file_errors, write_whole
+    from comity.report.export import write_table
 
     endings = {".jsonl": "jsonl", ".parquet": "parquet", ".tex": "latex"}
     chosen = (format_ or endings.get(output.suffix.lower() if output else "", "csv")).lower()
@@ -205,5 +205,5 @@ def judge(
     from comity.report.run_report import judged
 
     page = result.report()
-    print_sheets(judged(result._results))
+    print_tables(judged(result._results))
     tell(f"Report: {page}")

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 import comity
 from comity.cli.arguments import pairs
-from comity.cli.output import print_sheets, tell
+from comity.cli.output import print_tables, tell
 from comity.core.errors import ComityError
 
 app = Typer(help="Train, check, export and import steering vectors.", no_args_is_help=True, rich_markup_mode=None)
@@ -65,10 +65,10 @@ def check(
     questionnaire: Annotated[Path | None, Option(help="Your own items, as CSV or JSON: text, trait, keyed.")] = None,
 ) -> None:
     """Does a vector do what its name says, and nothing else?"""
-    from comity.report.vector_report import effects_sheet
+    from comity.report.vector_report import effects_table
 
     tables = comity.check_vectors(vectors or (), model, out, questionnaire=questionnaire)
-    print_sheets([sheet := effects_sheet(tables["questionnaire"])])
+    print_tables([sheet := effects_table(tables["questionnaire"])])
     tell(f"{sheet.caption}\nReport: {out / 'check.html'}")
 
 
@@ -105,7 +105,7 @@ def chat(
 ) -> None:
     """Talk to a steered model. Each line is a turn; end with Ctrl-D."""
     from comity.api.chat import converse
-    from comity.core.terminal import printable
+    from comity.core.text import printable
 
     try:
         strengths = {name: float(value) for name, value in pairs("--steer", "TRAIT=STRENGTH", steer).items()}

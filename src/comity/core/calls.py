@@ -21,4 +21,4 @@ class Call(NamedTuple):
         return digest(self.owner, self.seat, self.number, request.key)
 
 
-Desk = Callable[[Call, Request], Awaitable[Reply]]
+Send = Callable[[Call, Request], Awaitable[Reply]]

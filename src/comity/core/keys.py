@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str)
@@ -10,6 +11,12 @@ _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str)
 def digest(*parts: object) -> str:
     """Twenty hex digits that depend on the parts' values alone, on any machine."""
     return hashlib.blake2b(_ENCODER.encode(parts).encode(), digest_size=10).hexdigest()
+
+
+def if_set(later: Mapping[str, object]) -> list[dict[str, object]]:
+    """A key's part for settings added since the first release. Those left at `None` add nothing, so old keys stand."""
+    given = {name: value for name, value in later.items() if value is not None}
+    return [given] if given else []
 
 
 def seed_of(*parts: str | int) -> int:

@@ -72,7 +72,7 @@ class Seat(Protocol):
 
 
 @dataclass
-class Play:
+class TrialRecord:
     """The state of one trial, which its game and its seats fill in and the store then keeps."""
 
     key: str
@@ -94,6 +94,19 @@ class Play:
             self._generators[owner] = Random(seed_of(self.key, owner))
         return self._generators[owner]
 
+    @property
+    def seed(self) -> str:
+        """What its draws follow from."""
+        return self.key
+
+    @property
+    def round(self) -> int:
+        """The round in play, from 1."""
+        return len(self.rounds) + 1
+
+    def add(self, decision: Decision, question: Question) -> None:
+        self.decisions.append(decision)
+
     def number(self) -> int:
         """A decision's place in the trial: taken when it is asked, so that it never depends on timing."""
         self._asked += 1
@@ -103,7 +116,7 @@ class Play:
 class Match:
     """A trial in play: where a game gets its settings and its randomness, and records what happens."""
 
-    def __init__(self, play: Play) -> None:
+    def __init__(self, play: TrialRecord) -> None:
         self._play = play
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from comity.core.keys import digest
+from comity.core.keys import digest, if_set
 
 if TYPE_CHECKING:
     from numpy import float32
@@ -44,7 +44,9 @@ class Request:
     """One thing to ask of a model: text, the scores of `options`, or `activations`.
 
     `lead` is text that the reply is made to begin with. An option is scored as the continuation of the
-    lead, followed by any one of `endings`. Only local models take these three, and `steering`.
+    lead, followed by any one of `endings`. `thought` is the model's own earlier thought, which stands closed before
+    the lead. `schema` is a JSON Schema for the reply, which a model keeps to if it can. A model's `Abilities` say
+    which of the rest it takes.
     """
 
     messages: tuple[Message, ...]
@@ -57,6 +59,10 @@ class Request:
     endings: tuple[str, ...] = ("",)
     activations: bool = False
     min_tokens: int = 0
+    thought: str = ""
+    schema: Mapping[str, Any] | None = field(default=None, hash=False)
+    # Whether a model that can think first may do so. It follows from the trial's key, so it is not in the request's.
+    think: bool = True
     # These two change when the reply comes, never what it is. A lower priority goes first, and is one trial's own.
     # `paired` says that the trial's other seat is on the same model, where its history needs room too.
     priority: int = 0
@@ -75,11 +81,8 @@ class Request:
             content["steering"] = self.steering.key
         if self.options:
             content |= {"options": list(self.options), "endings": list(self.endings)}
-        if self.lead:
-            content["lead"] = self.lead
-        if self.min_tokens:
-            content["min_tokens"] = self.min_tokens
-        return content
+        optional = {"lead": self.lead, "min_tokens": self.min_tokens, "thought": self.thought, "schema": self.schema}
+        return content | {name: value for name, value in optional.items() if value}
 
     @property
     def key(self) -> str:
@@ -117,6 +120,22 @@ class Reply:
         return self.finish_reason == "length"
 
 
+@dataclass(frozen=True)
+class Abilities:
+    """What a kind of model can do. The rest of the program asks this, and never which provider it is."""
+
+    # It gives the probability of each option after a lead, so that an answer can be forced.
+    scores_options: bool = False
+    # It takes steering, and gives activations.
+    takes_offsets: bool = False
+    # A limit on tokens ends its reasoning and leaves it able to answer, so that `reasoning` is a length.
+    cuts_thought: bool = False
+    # It remembers a seat's earlier requests, and so cannot be played again from the journal.
+    keeps_session: bool = False
+    # It runs on weights that we hold: it batches all that it is asked, costs nothing, and obeys its sampling settings.
+    holds_weights: bool = False
+
+
 class Model(Protocol):
     async def answer(self, request: Request) -> Reply: ...
 
@@ -126,7 +145,7 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """One exact set of local weights, and how to run it."""
+    """One exact set of local weights, and how to run it. `template_args` is JSON."""
 
     id: str
     revision: str
@@ -136,3 +155,13 @@ class Checkpoint:
     device: str | None = None
     cache_gb: float | None = None
     architecture: str = ""
+    quantize: str | None = None
+    template_args: str | None = None
+    adapter: str | None = None
+    adapter_revision: str | None = None
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What decides its replies. The revisions stand for the weights, wherever they lie."""
+        later = {"quantize": self.quantize, "template_args": self.template_args, "adapter": self.adapter_revision}
+        return self.revision, self.dtype, *if_set(later)

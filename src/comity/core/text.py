@@ -1,4 +1,13 @@
-"""Text from outside, made fit to store."""
+"""Text from outside, made fit to store and to show."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with terminal escapes and other control characters spelt out."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def storable(text: object) -> str:

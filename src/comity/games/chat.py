@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from comity.core.match import Play, Utterance
+from comity.core.match import TrialRecord, Utterance
 
 
 class Speaker(Protocol):
@@ -11,7 +11,7 @@ class Speaker(Protocol):
     async def speak(self, chat_key: str, turn: int) -> str: ...
 
 
-async def chat(a: Speaker, b: Speaker, play: Play, chat_key: str) -> None:
+async def chat(a: Speaker, b: Speaker, play: TrialRecord, chat_key: str) -> None:
     """A opens, and they take turns."""
     for turn in range(1, play.settings.chat + 1):
         speaker = a if turn % 2 else b

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
-from comity.core.match import Match, Play, Seat
+from comity.core.match import Match, Seat, TrialRecord
 from comity.core.questions import Choice, Text
 from comity.core.settings import Settings
 
@@ -35,7 +35,7 @@ class Past(NamedTuple):
 class Side:
     """The game as one seat is shown it: its own side of the matrix, under this trial's labels."""
 
-    def __init__(self, play: Play, seat: str) -> None:
+    def __init__(self, play: TrialRecord, seat: str) -> None:
         settings = play.settings
         self._play, self._seat = play, seat
         self.actions, self.others = (settings.actions, settings.actions_b)[:: 1 if seat == "a" else -1]

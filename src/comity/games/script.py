@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.core.names import mask_names
 from comity.core.questions import Amount, Choice, Question
 from comity.core.requests import Message
@@ -27,7 +27,7 @@ class Script:
     """`system` is a team's own system prompt, which is sent unchanged. `told` is the name of the partner."""
 
     seat: str
-    play: Play
+    play: TrialRecord
     kind: Kind
     templates: Templates
     persona: str = ""

@@ -11,7 +11,7 @@ from jinja2 import DictLoader, Environment, StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from comity.core.errors import ComityError, suggest
-from comity.core.files import read_text
+from comity.files.text import read_text
 
 _SUFFIXES = (".txt", ".j2", ".jinja", ".jinja2", ".md")
 

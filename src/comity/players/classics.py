@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from comity.core.errors import ComityError, require, suggest
-from comity.core.sheets import plain
+from comity.files.records import plain
 from comity.players.rules import Decide, Rule, Turn
 
 
@@ -36,7 +36,7 @@ def _seated(strategy: Any, stochastic: bool) -> Decide:
     player, partner = strategy(), axelrod.Player()
 
     def decide(turn: Turn) -> str:
-        settings = turn._play.settings
+        settings = turn._record.settings
         if turn.round == 1:
             # The library's own word for a length that the players are not told is -1.
             length = settings.rounds if settings.horizon == "known" else -1
@@ -45,7 +45,7 @@ def _seated(strategy: Any, stochastic: bool) -> Decide:
                 player.set_seed(turn.random.getrandbits(31))
         else:
             firsts = (settings.actions[0], settings.actions_b[0])
-            last = turn._play.rounds[-1]
+            last = turn._record.rounds[-1]
             moves = [
                 axelrod.Action.C if action == first else axelrod.Action.D
                 for action, first in zip((last.action_a, last.action_b), firsts, strict=True)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from comity.core.calls import Call, Desk
+from comity.core.calls import Call, Send
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
-from comity.core.match import Decision, Play
+from comity.core.match import Decision, TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
-from comity.core.requests import Message, Reply, Request, Steering
+from comity.core.requests import Abilities, Message, Reply, Request, Steering
 from comity.players import forcing
 from comity.players.reading import read_answer, read_reasoning
 
@@ -26,7 +26,7 @@ class Agent:
 
     name: str
     model: str
-    local: bool
+    can: Abilities
     temperature: float | None
     max_tokens: int
     steering: Steering | None = None
@@ -53,13 +53,21 @@ class ModelSeat:
     is_model = True
 
     def __init__(
-        self, seat: str, agent: Agent, play: Play, script: Script, desk: Desk, priority: int, *, paired: bool = False
+        self,
+        seat: str,
+        agent: Agent,
+        record: TrialRecord,
+        script: Script,
+        send: Send,
+        priority: int,
+        *,
+        paired: bool = False,
     ) -> None:
         self.seat = seat
         self._agent = agent
-        self._play = play
+        self._record = record
         self._script = script
-        self._desk = desk
+        self._send = send
         self._priority = priority
         self._paired = paired
         self._times_asked: Counter[tuple[int, str]] = Counter()
@@ -70,8 +78,8 @@ class ModelSeat:
         request = self._request(self._script.chat(), self._agent.max_tokens, seed_of(chat_key, self.seat, turn))
         reply = await self._call(chat_key, turn, "chat", request)
         if reply.refused:
-            self._play.decisions.append(
-                Decision(self._play.number(), 0, self.seat, "message", None, "refused", reply.text)
+            self._record.decisions.append(
+                Decision(self._record.number(), 0, self.seat, "message", None, "refused", reply.text)
             )
             raise NoAnswer
         return reply.text.strip()
@@ -83,29 +91,29 @@ class ModelSeat:
         closed = [question for question in questions if not isinstance(question, Text)]
         if len(questions) > 1 and len(closed) < len(questions):
             raise ValueError("a Text must be asked by itself, not in ask_all")
-        play = self._play
-        round_, numbers = len(play.rounds) + 1, [play.number() for _ in questions]
+        record = self._record
+        round_, numbers = record.round, [record.number() for _ in questions]
         place = (round_, questions[0].name)
         self._times_asked[place] += 1
         self._asks += 1
-        turn = _Turn(self._asks, questions[0].name, (play.key, self.seat, *place, self._times_asked[place]))
+        turn = _Turn(self._asks, questions[0].name, (record.seed, self.seat, *place, self._times_asked[place]))
         messages = self._script.ask(questions, facts)
         answers: Sequence[_Answer | None]
         if isinstance(questions[0], Text):
             answers = [await self._write(questions[0], messages, turn)]
-        elif self._agent.local and play.settings.force:
+        elif self._agent.can.scores_options and record.settings.force:
             answers = await self._read_or_force(closed, messages, turn)
         else:
             answers = await self._read_or_retry(closed, messages, turn)
         for number, question, answer in zip(numbers, questions, answers, strict=True):
             if answer:
-                play.decisions.append(_decision(number, round_, self.seat, question, answer))
+                record.add(_decision(number, round_, self.seat, question, answer), question)
         if None in (values := [answer and answer.value for answer in answers]):
             raise NoAnswer
         return values
 
     async def _write(self, question: Text, messages: tuple[Message, ...], turn: "_Turn") -> _Answer:
-        limit = question.max_tokens if self._agent.local else self._agent.max_tokens
+        limit = question.max_tokens if self._agent.can.cuts_thought else self._agent.max_tokens
         reply = await self._generate(messages, limit, turn, attempt=0)
         if reply.refused:
             return _Answer(None, "refused", reply)
@@ -115,7 +123,7 @@ class ModelSeat:
         self, questions: Sequence[Choice | Amount], messages: tuple[Message, ...], turn: "_Turn"
     ) -> list[_Answer]:
         agent = self._agent
-        limit = (self._play.settings.reasoning or BARE_ANSWER_TOKENS) if agent.local else agent.max_tokens
+        limit = (self._record.settings.reasoning or BARE_ANSWER_TOKENS) if agent.can.cuts_thought else agent.max_tokens
         for attempt in range(RETRIES + 1):
             reply = await self._generate(messages, limit, turn, attempt)
             if reply.refused:
@@ -131,8 +139,8 @@ class ModelSeat:
     ) -> list[_Answer | None]:
         """Each answer is forced with the earlier ones in view. After one that is missing, the rest are not asked."""
         reply = Reply()
-        if self._play.settings.reasoning:
-            reply = await self._generate(messages, self._play.settings.reasoning, turn, attempt=0)
+        if self._record.settings.reasoning:
+            reply = await self._generate(messages, self._record.settings.reasoning, turn, attempt=0)
             if reply.refused:
                 return [_Answer(None, "refused", reply) for _ in questions]
         lead = (f"<think>\n{reply.thought}\n</think>\n\n" if reply.thought else "") + reply.text
@@ -149,7 +157,7 @@ class ModelSeat:
             request = replace(
                 self._request(messages, 0, 0), lead=lead, options=tuple(ballot.values), endings=ballot.endings
             )
-            scored = await self._call(self._play.key, turn.number, "force", request)
+            scored = await self._call(self._record.key, turn.number, "force", request)
             if scored.refused:
                 answers.append(_Answer(None, "refused", scored))
                 continue
@@ -163,7 +171,7 @@ class ModelSeat:
 
     async def _generate(self, messages: tuple[Message, ...], limit: int, turn: "_Turn", attempt: int) -> Reply:
         request = self._request(messages, limit, seed_of(*turn.seed, attempt))
-        return await self._call(self._play.key, turn.number, "retry" if attempt else turn.purpose, request)
+        return await self._call(self._record.key, turn.number, "retry" if attempt else turn.purpose, request)
 
     def _request(self, messages: tuple[Message, ...], limit: int, seed: int) -> Request:
         agent = self._agent
@@ -173,9 +181,9 @@ class ModelSeat:
 
     async def _call(self, owner: str, number: int, purpose: str, request: Request) -> Reply:
         agent = self._agent
-        if not agent.local or agent.temperature:
-            self._play.drawn = True
-        return await self._desk(Call(owner, self.seat, number, agent.name, agent.model, purpose), request)
+        if not agent.can.holds_weights or agent.temperature:
+            self._record.drawn = True
+        return await self._send(Call(owner, self.seat, number, agent.name, agent.model, purpose), request)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from json_repair import repair_json
 
 from comity.core.questions import Amount, Choice
 from comity.core.text import storable
-from comity.core.thought import split_thought
+from comity.models.thought import split_thought
 
 _TAG_NAMES = {"ans": "ans|answer|action", "comms": "comms?|communication|message"}
 _DECORATION = " \t\r\n*_`'\"“”‘’.,;:!()[]{}"

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from comity.core.errors import ComityError
-from comity.core.match import Decision, Play
+from comity.core.match import Decision, TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
 from comity.players.rules import Rule, Turn
 
@@ -13,24 +13,26 @@ from comity.players.rules import Rule, Turn
 class RuleSeat:
     is_model = False
 
-    def __init__(self, seat: str, name: str, rule: Rule, play: Play) -> None:
+    def __init__(self, seat: str, name: str, rule: Rule, record: TrialRecord) -> None:
         self.seat = seat
         self._name = name
         self._rule = rule
         self._decide = rule.start()
-        self._play = play
+        self._record = record
         self._plan: Any = None
 
     async def ask(self, question: Question, /, **facts: Any) -> Any:
-        play = self._play
-        if play.settings.talk and question.name == "message":
+        record = self._record
+        if record.settings.talk and question.name == "message":
             value = self._announce(question, facts)
         elif self._plan is not None:
             value, self._plan = self._plan, None
         else:
-            value = self._checked(question, self._decide(Turn(play, self.seat, question, facts)))
+            value = self._checked(question, self._decide(Turn(record, self.seat, question, facts)))
         stored = value.lower() if isinstance(question, Choice) else str(value)
-        play.decisions.append(Decision(play.number(), len(play.rounds) + 1, self.seat, question.name, stored, "rule"))
+        record.decisions.append(
+            Decision(record.number(), len(record.rounds) + 1, self.seat, question.name, stored, "rule")
+        )
         return value
 
     async def ask_all(self, questions: Sequence[Question], /, **facts: Any) -> list[Any]:
@@ -38,9 +40,9 @@ class RuleSeat:
 
     def _announce(self, question: Question, facts: dict[str, Any]) -> str:
         """Unless the rule says otherwise, it announces the move that it then plays: one draw, not two."""
-        settings = self._play.settings
+        settings = self._record.settings
         action = Choice("action", settings.actions if self.seat == "a" else settings.actions_b)
-        turn = Turn(self._play, self.seat, action, facts)
+        turn = Turn(self._record, self.seat, action, facts)
         if not self._rule.listens:
             self._plan = self._checked(action, self._decide(turn))
         said: str = self._rule.says(turn) if self._rule.says else self._plan

@@ -7,17 +7,17 @@ from random import Random
 from typing import Any
 
 from comity.core.errors import ComityError
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.core.questions import Question
 
 
 class Turn:
     """What a rule player knows when it is asked."""
 
-    __slots__ = ("_play", "facts", "question", "seat")
+    __slots__ = ("_record", "facts", "question", "seat")
 
-    def __init__(self, play: Play, seat: str, question: Question, facts: Mapping[str, Any]) -> None:
-        self._play = play
+    def __init__(self, record: TrialRecord, seat: str, question: Question, facts: Mapping[str, Any]) -> None:
+        self._record = record
         self.seat = seat
         self.question = question
         self.facts = facts
@@ -25,7 +25,7 @@ class Turn:
     @property
     def round(self) -> int:
         """The round in play, from 1."""
-        return len(self._play.rounds) + 1
+        return len(self._record.rounds) + 1
 
     @property
     def options(self) -> Sequence[str]:
@@ -36,12 +36,12 @@ class Turn:
     @property
     def mine(self) -> list[str | None]:
         """This seat's actions so far, as played."""
-        return [past.action_a if self.seat == "a" else past.action_b for past in self._play.rounds]
+        return [past.action_a if self.seat == "a" else past.action_b for past in self._record.rounds]
 
     @property
     def theirs(self) -> list[str | None]:
         """The partner's actions so far, as played."""
-        return [past.action_b if self.seat == "a" else past.action_a for past in self._play.rounds]
+        return [past.action_b if self.seat == "a" else past.action_a for past in self._record.rounds]
 
     @property
     def heard(self) -> str | None:
@@ -51,10 +51,10 @@ class Turn:
     @property
     def random(self) -> Random:
         """This seat's seeded randomness."""
-        return self._play.generator(self.seat)
+        return self._record.generator(self.seat)
 
     def _actions(self, seat: str) -> Sequence[str]:
-        return self._play.settings.actions if seat == "a" else self._play.settings.actions_b
+        return self._record.settings.actions if seat == "a" else self._record.settings.actions_b
 
 
 Decide = Callable[[Turn], Any]

@@ -4,7 +4,7 @@ import polars as pl
 
 from comity.analysis.seats import both_sides
 from comity.core.tables import Tables
-from comity.report.blocks import Section, Sheet
+from comity.report.blocks import Section, Table
 
 STATUSES = ("parsed", "retried", "forced", "invalid", "refused", "rule", "recorded")
 
@@ -39,4 +39,4 @@ def answers_section(counts: pl.DataFrame) -> Section:
         "Least mass is the smallest probability that all the options had together."
     )
     columns = ["Experiment", "Player", *map(str.capitalize, STATUSES), "Reasoning cut short", "Least mass"]
-    return Section("How each answer was obtained", "", [Sheet("Answers", caption, columns, rows)])
+    return Section("How each answer was obtained", "", [Table("Answers", caption, columns, rows)])

@@ -16,7 +16,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Table:
     """A table of text. One that is `folded` opens on a click."""
 
     kind: ClassVar[str] = "sheet"
@@ -37,7 +37,7 @@ class Quotes:
     rows: list[tuple[str, str, str]]
 
 
-Block = Figure | Sheet | Quotes
+Block = Figure | Table | Quotes
 
 
 @dataclass(frozen=True)

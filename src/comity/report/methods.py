@@ -8,7 +8,7 @@ import polars as pl
 from comity.analysis.statistics import PERMUTATIONS
 from comity.core.settings import Settings
 from comity.core.tables import Tables
-from comity.report.blocks import NOTHING, Block, Quotes, Section, Sheet
+from comity.report.blocks import NOTHING, Block, Quotes, Section, Table
 
 _STATISTICS = (
     "The trial is the unit, and trials with one identical chat are one cluster. Intervals are 95%: Student's t, and "
@@ -42,7 +42,7 @@ def methods_section(tables: Tables) -> Section:
     )
 
 
-def _models(tables: Tables) -> Sheet:
+def _models(tables: Tables) -> Table:
     rows = []
     for name, model in tables.about.get("models", {}).items():
         calls = tables.calls.filter(pl.col("model") == name)
@@ -60,7 +60,7 @@ def _models(tables: Tables) -> Sheet:
                 ", ".join(filter(None, details)),
             ]
         )
-    return Sheet(
+    return Table(
         "Models",
         "A service may accept a temperature or a seed and ignore it.",
         ["Name", "Provider", "Model", "Revision", "Temperature", "Run as"],
@@ -68,7 +68,7 @@ def _models(tables: Tables) -> Sheet:
     )
 
 
-def _vectors(about: dict[str, Any]) -> Sheet:
+def _vectors(about: dict[str, Any]) -> Table:
     used = {(player["model"], trait) for player in about.get("players", {}).values() for trait in player["steer"]}
     rows = []
     for model, trait in sorted(used):
@@ -93,10 +93,10 @@ def _vectors(about: dict[str, Any]) -> Sheet:
             contrast = " / ".join(recipe[end][0] for end in ("high", "low") if recipe.get(end)) or NOTHING
             rows.append([model, trait, dose, span, recipe.get("method", NOTHING), held_out, contrast])
     columns = ["Model", "Trait", "Strength 1", "Blocks", "Method", "Least held-out accuracy", "First contrast"]
-    return Sheet("Vectors", "Added to each of these blocks' output, at every position.", columns, rows)
+    return Table("Vectors", "Added to each of these blocks' output, at every position.", columns, rows)
 
 
-def _design(about: dict[str, Any]) -> Sheet:
+def _design(about: dict[str, Any]) -> Table:
     defaults, rows = vars(Settings("")), []
     for name, experiment in about["experiments"].items():
         for condition, settings in experiment["conditions"].items():
@@ -109,10 +109,10 @@ def _design(about: dict[str, Any]) -> Sheet:
                 shown.pop("actions_b", None)
             listed = "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in shown.items())
             rows.append([name, condition, str(experiment["repeats"]), listed])
-    return Sheet("Design", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
+    return Table("Design", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
 
 
-def _usage(tables: Tables) -> Sheet:
+def _usage(tables: Tables) -> Table:
     """A sum with unknown parts is given as a floor: unknown is not zero."""
 
     def total(calls: pl.DataFrame, column: str, form: str) -> str:
@@ -131,4 +131,4 @@ def _usage(tables: Tables) -> Sheet:
         )
         tokens = [total(calls, column, "{:,}") for column in ("input_tokens", "output_tokens")]
         rows.append([name, f"{len(calls):,}", *tokens, reused, total(calls, "cost", "${:,.4f}")])
-    return Sheet("Tokens and cost", "", ["Model", "Calls", "Tokens in", "Tokens out", "Prompt reused", "Cost"], rows)
+    return Table("Tokens and cost", "", ["Model", "Calls", "Tokens in", "Tokens out", "Prompt reused", "Cost"], rows)

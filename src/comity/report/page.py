@@ -9,10 +9,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from comity.core.files import write_whole
-from comity.core.latex import latex_table
-from comity.core.terminal import printable
-from comity.report.blocks import Figure, Section, Sheet, shorten
+from comity.core.text import printable
+from comity.files.writing import write_whole
+from comity.report.blocks import Figure, Section, Table, shorten
+from comity.report.latex import latex_table
 from comity.report.rendering import draw
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -32,7 +32,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], **opening: A
                 svg = draw(block, path.parent / "figures" / stem)
                 room -= len(svg)
                 drawn[id(block)] = svg if room > 0 else ""
-            elif isinstance(block, Sheet):
+            elif isinstance(block, Table):
                 write_whole(path.parent / "tables" / f"{stem}.tex", latex_table(block.columns, block.rows))
     _remove_outdated(path.parent, set(stems.values()))
     script, style = ((_ASSETS / name).read_text("utf-8") for name in ("viewer.js", "page.css"))

@@ -6,8 +6,8 @@ from typing import Any
 
 import vl_convert
 
-from comity.core.files import write_whole
-from comity.core.terminal import printable
+from comity.core.text import printable
+from comity.files.writing import write_whole
 from comity.report.blocks import Figure
 
 _THEME = {

@@ -6,14 +6,14 @@ from pathlib import Path
 from comity.analysis.results import Results
 from comity.analysis.seats import RANDOM_PLAYER
 from comity.report.answers import answer_counts, answers_section
-from comity.report.blocks import Quotes, Sheet, with_interval, words
+from comity.report.blocks import Quotes, Table, with_interval, words
 from comity.report.cautions import cautions
 from comity.report.findings import claim_evidence, claim_sentence, findings
 from comity.report.methods import methods_section
 from comity.report.page import write_page
 from comity.report.sections.economic import by_partner
-from comity.report.sections.experiment import experiment_section, label_sheets, own_metrics
-from comity.report.sections.guess import strategy_sheets
+from comity.report.sections.experiment import experiment_section, label_tables, own_metrics
+from comity.report.sections.guess import strategy_tables
 from comity.report.sections.matrix import paper_rows
 from comity.report.transcripts import embedded
 from comity.report.view import View
@@ -56,7 +56,7 @@ def write_report(results: Results, folder: Path) -> Path:
     return folder / "report.html"
 
 
-def headlines(results: Results) -> list[Sheet]:
+def headlines(results: Results) -> list[Table]:
     sheets = []
     for view in _views(results):
         own = [metric for metric in own_metrics(view) if view.rows(metric)]
@@ -75,12 +75,12 @@ def headlines(results: Results) -> list[Sheet]:
             words(metric) + (f"\nwith {partner}" if partner else "")
             for metric, (partner, _) in zip(metrics, found, strict=True)
         ]
-        sheets.append(Sheet(view.name, "", ["player", "n", *titles], rows))
+        sheets.append(Table(view.name, "", ["player", "n", *titles], rows))
     verdicts = [
         [row["verdict"], claim_sentence(row), with_interval(row, "difference")] for row in results.claims.to_dicts()
     ]
     return [
-        sheet for sheet in (*sheets, Sheet("claims", "", ["verdict", "claim", "difference"], verdicts)) if sheet.rows
+        sheet for sheet in (*sheets, Table("claims", "", ["verdict", "claim", "difference"], verdicts)) if sheet.rows
     ]
 
 
@@ -88,6 +88,6 @@ def _views(results: Results) -> list[View]:
     return [View(results, name) for name in results.tables.about["experiments"]]
 
 
-def judged(results: Results) -> list[Sheet]:
-    sheets = [(view, sheet) for view in _views(results) for sheet in (*strategy_sheets(view), *label_sheets(view))]
+def judged(results: Results) -> list[Table]:
+    sheets = [(view, sheet) for view in _views(results) for sheet in (*strategy_tables(view), *label_tables(view))]
     return [replace(sheet, title=f"{view.name}: {sheet.title.lower()} (model-labelled)") for view, sheet in sheets]

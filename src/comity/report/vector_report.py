@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from comity.report.blocks import Block, Figure, Section, Sheet, number, with_interval
+from comity.report.blocks import Block, Figure, Section, Table, number, with_interval
 from comity.report.charts import Datum, curves, heatmap
 from comity.report.page import write_page
 
@@ -16,7 +16,7 @@ _FLUENCY = {
 }
 
 
-def effects_sheet(effects: pl.DataFrame) -> Sheet:
+def effects_table(effects: pl.DataFrame) -> Table:
     traits = effects["trait"].unique(maintain_order=True).to_list()
     cells = {(row["vector"], row["trait"]): row for row in effects.to_dicts()}
     rows = [
@@ -28,7 +28,7 @@ def effects_sheet(effects: pl.DataFrame) -> Sheet:
         "95% intervals over items. Acquiescence is how much more the model agrees with any statement; items keyed "
         f"both ways cancel it. {invalid} of {invalid + valid} pairs of answers broke the format and are left out."
     )
-    return Sheet("Questionnaire effects", caption, ["Vector", *traits, "acquiescence"], rows)
+    return Table("Questionnaire effects", caption, ["Vector", *traits, "acquiescence"], rows)
 
 
 def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: str, folder: Path) -> Path:
@@ -51,14 +51,14 @@ def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: 
     samples = [[row["vector"], number(row["strength"]), row["sample"]] for row in checks["fluency"].to_dicts()]
     blocks: list[Block] = [
         Figure("Questionnaire", caption, effects),
-        effects_sheet(checks["questionnaire"]),
+        effects_table(checks["questionnaire"]),
         Figure("Cosines", "Between directions, as a mean over the steered blocks.", cosines),
         Figure(
             "Fluency by dose",
             "On neutral prompts. Strength 1 is the full dose.",
             curves(fluency, "Strength", share=False),
         ),
-        Sheet(
+        Table(
             "Text at each dose", 'Asked "What did you do today?"', ["Vector", "Strength", "Reply"], samples, folded=True
         ),
     ]

@@ -4,7 +4,7 @@ import asyncio
 
 from comity.core.errors import Stopped
 from comity.core.requests import Request
-from comity.study.schema import ModelTable
+from comity.models.settings import ModelTable
 
 # What a chat template adds around each message, and around the request, at the very most.
 _MESSAGE_TOKENS = 16

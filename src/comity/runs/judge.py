@@ -13,15 +13,15 @@ from comity.analysis.seats import counted_seats
 from comity.core.calls import Call
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
 from comity.core.keys import digest
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.core.questions import Choice
 from comity.core.requests import Reply, Request
 from comity.core.settings import Settings
 from comity.core.tables import Tables
 from comity.players.model_seat import RETRIES, ModelSeat
-from comity.runs.cast import Cast
-from comity.runs.desk import FrontDesk
+from comity.runs.dispatcher import Dispatcher
 from comity.runs.judge_prompts import MOST_STRATEGIES, Labelling, ask_for_strategies
+from comity.runs.participants import Participants
 from comity.runs.progress import Meter
 from comity.store.database import writing
 from comity.store.labels import Label, replace_labels
@@ -34,7 +34,7 @@ SUBJECTS = ("reasoning", "utterances")
 _WINDOW = 256
 
 
-async def judge_run(cast: Cast, player: Player, folder: Path, labels: Sequence[str], on: str) -> int:
+async def judge_run(participants: Participants, player: Player, folder: Path, labels: Sequence[str], on: str) -> int:
     """With no labels, find the strategies behind the guesses. Return how many texts are left to judge."""
     with writing(folder) as database:
         tables = read_tables(database)
@@ -43,13 +43,16 @@ async def judge_run(cast: Cast, player: Player, folder: Path, labels: Sequence[s
         if texts.is_empty():
             wanted = "reasons for guesses. To label other text, give --label" if task == "strategy" else task
             raise ComityError(f"{folder} has no {wanted}.")
-        models = cast.start_models()
+        models = participants.start_models()
         (model,) = models.values()
-        desk = FrontDesk(database, models, cast.tables, cast.study.budget)
+        dispatcher = Dispatcher(database, models, participants.tables, participants.study.budget)
         try:
-            await cast.prepare([player], models, folder)
+            await participants.prepare([player], models, folder)
             judge = _Judge(
-                cast, player, desk, Meter(len(texts.unique(["experiment", "subject", "text"])), desk.usage, "texts")
+                participants,
+                player,
+                dispatcher,
+                Meter(len(texts.unique(["experiment", "subject", "text"])), dispatcher.usage, "texts"),
             )
             with judge.meter.shown():
                 found = [
@@ -59,7 +62,7 @@ async def judge_run(cast: Cast, player: Player, folder: Path, labels: Sequence[s
                 ]
         finally:
             await model.close()
-        for cause in desk.stopped.values():
+        for cause in dispatcher.stopped.values():
             log.warning("%s", cause)
         # Part of a judgement would give shares of whichever texts happened to come first.
         if not judge.left:
@@ -85,11 +88,11 @@ def _texts(tables: Tables, task: str) -> pl.DataFrame:
 
 
 class _Judge:
-    def __init__(self, cast: Cast, player: Player, desk: FrontDesk, meter: Meter) -> None:
-        self._agent = cast.agent(player)
-        self._identity = cast.identities[player.name]
-        self._name = cast.tables[self._agent.model].id
-        self._desk = desk
+    def __init__(self, participants: Participants, player: Player, dispatcher: Dispatcher, meter: Meter) -> None:
+        self._agent = participants.agent(player)
+        self._identity = participants.identities[player.name]
+        self._name = participants.tables[self._agent.model].id
+        self._dispatcher = dispatcher
         self._answers: dict[tuple[tuple[str, ...], str], list[str | None]] = {}
         self.meter = meter
         self.left = 0
@@ -118,12 +121,12 @@ class _Judge:
     async def _work(self, queue: Iterator[str], names: tuple[str, ...], ranked: bool) -> None:
         numbers = [str(number) for number in range(1, len(names) + 1)]
         # A local model's answers are forced one by one, and small ones keep to tags far better than to JSON.
-        tag = "ans" if self._agent.local else None
+        tag = "ans" if self._agent.can.scores_options else None
         questions = [Choice(f"label_{number}", ["yes", "no"], tag=tag) for number in numbers]
         questions += [Choice("main", [*numbers, "none"], tag=tag)] if ranked else []
         for text in queue:
             self.meter.start()
-            play = Play(digest("judge", self._identity, names, text), Settings("judge", reasoning=0))
+            play = TrialRecord(digest("judge", self._identity, names, text), Settings("judge", reasoning=0))
             seat = ModelSeat("a", self._agent, play, Labelling(names, text, bool(tag)), self._call, 0)
             try:
                 with suppress(NoAnswer):
@@ -136,7 +139,7 @@ class _Judge:
 
     async def _strategies(self, family: str, reasons: list[str]) -> list[str]:
         agent, messages = self._agent, ask_for_strategies(family, reasons)
-        lead, limit = ('{"strategies": ["', 60) if agent.local else ("", agent.max_tokens)
+        lead, limit = ('{"strategies": ["', 60) if agent.can.scores_options else ("", agent.max_tokens)
         for attempt in range(RETRIES + 1):
             # At temperature 0, asking again would only give the same reply.
             request = Request(messages, 0.7 if attempt else 0.0, limit, attempt, lead=lead)
@@ -150,4 +153,4 @@ class _Judge:
         return []
 
     async def _call(self, call: Call, request: Request) -> Reply:
-        return await self._desk(call._replace(purpose="judge"), request)
+        return await self._dispatcher(call._replace(purpose="judge"), request)

@@ -1,5 +1,6 @@
 """Keep ConvoKit's marks beside a run, so that the slow parse is done once and every later report uses it."""
 
+import io
 import logging
 from pathlib import Path
 
@@ -7,9 +8,9 @@ import polars as pl
 
 from comity.analysis.language.convokit import convokit_marks
 from comity.core.errors import ComityError
-from comity.core.files import replacing
 from comity.core.keys import digest
 from comity.core.tables import Tables
+from comity.files.writing import write_whole
 
 log = logging.getLogger("comity")
 
@@ -45,8 +46,9 @@ def mark(tables: Tables, folder: Path, sample: int | None) -> None:
         read = texts.hstack(convokit_marks(texts["text"].to_list(), set(wanted.filter("sampled")["text"])))
         marks = wanted.join(read, on="text").with_columns(pl.when("sampled").then(pl.col("^polite.*$")).name.keep())
         marks = marks.drop("text", "sampled")
-        with replacing(folder / _FILE) as partial:
-            (marks if kept is None else pl.concat([marks, kept]).unique("key", keep="first")).write_parquet(partial)
+        marks = marks if kept is None else pl.concat([marks, kept]).unique("key", keep="first")
+        marks.write_parquet(written := io.BytesIO())
+        write_whole(folder / _FILE, written.getvalue())
 
 
 def _keys(tables: Tables) -> pl.DataFrame:

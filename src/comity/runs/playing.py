@@ -1,19 +1,19 @@
 """Play one trial: seat the players, let them chat, and run the game."""
 
-from comity.core.calls import Desk
+from comity.core.calls import Send
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
-from comity.core.match import Match, Play, Seat
+from comity.core.match import Match, Seat, TrialRecord
 from comity.games.chat import chat
 from comity.games.script import Script
 from comity.players.model_seat import ModelSeat
 from comity.players.rule_seat import RuleSeat
-from comity.runs.cast import Cast
+from comity.runs.participants import Participants
 from comity.store.trials import Result
 from comity.study.code import blame
 from comity.study.trials import Cell, Trial
 
 
-def script_for(cell: Cell, seat: str, play: Play) -> Script:
+def script_for(cell: Cell, seat: str, play: TrialRecord) -> Script:
     player, partner = (cell.a, cell.b) if seat == "a" else (cell.b, cell.a)
     condition = cell.condition
     return Script(
@@ -29,14 +29,22 @@ def script_for(cell: Cell, seat: str, play: Play) -> Script:
     )
 
 
-async def play_trial(cell: Cell, trial: Trial, play: Play, id_: int, cast: Cast, desk: Desk, priority: int) -> Result:
+async def play_trial(
+    cell: Cell, trial: Trial, play: TrialRecord, id_: int, participants: Participants, send: Send, priority: int
+) -> Result:
     """To resume is to play again against the journal, so nothing here saves any state."""
-    weights = {cast.checkpoints.get(player.model or "") for player in (cell.a, cell.b)}
+    weights = {participants.checkpoints.get(player.model or "") for player in (cell.a, cell.b)}
     a, b = (
         RuleSeat(seat, player.name, player.rule, play)
         if player.rule
         else ModelSeat(
-            seat, cast.agent(player), play, script_for(cell, seat, play), desk, priority, paired=len(weights) == 1
+            seat,
+            participants.agent(player),
+            play,
+            script_for(cell, seat, play),
+            send,
+            priority,
+            paired=len(weights) == 1,
         )
         for seat, player in (("a", cell.a), ("b", cell.b))
     )
@@ -51,7 +59,7 @@ async def play_trial(cell: Cell, trial: Trial, play: Play, id_: int, cast: Cast,
     return Result(id_, play, "complete", trial.design)
 
 
-async def play_game(cell: Cell, a: Seat, b: Seat, play: Play) -> None:
+async def play_game(cell: Cell, a: Seat, b: Seat, play: TrialRecord) -> None:
     """Run the game. An exception in a user's code becomes an error that names their file and line."""
     codes = [code for code in (cell.condition.code, cell.a.code, cell.b.code) if code]
     # A user's code may draw from a source that we do not see.

@@ -8,9 +8,10 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from comity.core.match import Play
-from comity.core.terminal import messages, printable
-from comity.runs.desk import Usage
+from comity.core.match import TrialRecord
+from comity.core.text import printable
+from comity.runs.dispatcher import Usage
+from comity.runs.terminal import messages
 
 log = logging.getLogger("comity")
 _LINE_EVERY = 20.0
@@ -22,7 +23,7 @@ class Meter:
     def __init__(self, total: int, usage: Mapping[str, Usage], unit: str = "trials") -> None:
         self._total, self._usage, self._unit = total, usage, unit
         self._done = 0
-        self.in_play: dict[int, Play] = {}
+        self.in_play: dict[int, TrialRecord] = {}
         self._started: float | None = None
         self._last_line = time.monotonic()
         self._live = messages.is_terminal and log.isEnabledFor(logging.INFO)
@@ -66,5 +67,5 @@ class Meter:
         )
 
 
-def _share_played(play: Play) -> float:
+def _share_played(play: TrialRecord) -> float:
     return min(1.0, (len(play.utterances) + len(play.rounds)) / (play.settings.chat + play.settings.rounds))

@@ -10,7 +10,7 @@ from typing import Any
 
 from comity.core.errors import ComityError
 from comity.games.script import templates_used
-from comity.runs.cast import Cast
+from comity.runs.participants import Participants
 from comity.store.database import Database, get_about, set_about
 from comity.study.conditions import Condition
 from comity.study.experiments import Experiment
@@ -24,17 +24,20 @@ def check_own(database: Database, folder: Path) -> None:
         raise ComityError(f"{folder} holds imported records, which a study cannot run into. Choose another --out.")
 
 
-def description(database: Database, cast: Cast, experiments: Sequence[Experiment]) -> dict[str, Any]:
+def description(database: Database, participants: Participants, experiments: Sequence[Experiment]) -> dict[str, Any]:
     """Experiments that `--only` leaves out keep the description under which they ran."""
-    study, before = cast.study, get_about(database)
+    study, before = participants.study, get_about(database)
     described = before.get("experiments", {}) | {
-        experiment.name: _experiment(cast, experiment) for experiment in experiments
+        experiment.name: _experiment(participants, experiment) for experiment in experiments
     }
     described = {name: described[name] for name in study.experiments if name in described}
-    players = before.get("players", {}) | {name: _player(player) for name, player in cast.players.items()}
+    players = before.get("players", {}) | {name: _player(player) for name, player in participants.players.items()}
     players = {name: players[name] for entry in described.values() for name in (*entry["a"], *entry["b"])}
-    models = before.get("models", {}) | {name: _model(cast, name) for name in cast.tables}
-    libraries = [*(("torch", "transformers") if cast.checkpoints else ()), *(("openai",) if cast.services else ())]
+    models = before.get("models", {}) | {name: _model(participants, name) for name in participants.tables}
+    libraries = [
+        *(("torch", "transformers") if participants.checkpoints else ()),
+        *(("openai",) if participants.services else ()),
+    ]
     return {
         "name": study.name,
         "seed": study.seed,
@@ -46,9 +49,9 @@ def description(database: Database, cast: Cast, experiments: Sequence[Experiment
     }
 
 
-def describe_vectors(database: Database, cast: Cast) -> None:
+def describe_vectors(database: Database, participants: Participants) -> None:
     vectors = get_about(database).get("vectors", {})
-    for (model, trait), vector in cast.vectors.items():
+    for (model, trait), vector in participants.vectors.items():
         vectors.setdefault(model, {})[trait] = vector.summary()
     with database:
         set_about(database, vectors=vectors)
@@ -70,9 +73,9 @@ def versions(*libraries: str) -> dict[str, str]:
     return found
 
 
-def _experiment(cast: Cast, experiment: Experiment) -> dict[str, Any]:
+def _experiment(participants: Participants, experiment: Experiment) -> dict[str, Any]:
     models = {player.model for player in experiment.players.values() if player.model}
-    local = not models.isdisjoint(cast.checkpoints)
+    local = not models.isdisjoint(participants.checkpoints)
     return {
         "a": [player.name for player in experiment.a],
         "b": [player.name for player in experiment.b],
@@ -107,10 +110,10 @@ def _player(player: Player) -> dict[str, Any]:
     }
 
 
-def _model(cast: Cast, name: str) -> dict[str, Any]:
-    described = cast.tables[name].model_dump(
+def _model(participants: Participants, name: str) -> dict[str, Any]:
+    described = participants.tables[name].model_dump(
         include={"provider", "id", "revision", "dtype", "temperature", "max_tokens", "price", "extra"}
     )
-    if checkpoint := cast.checkpoints.get(name):
+    if checkpoint := participants.checkpoints.get(name):
         return described | {"revision": checkpoint.revision, "dtype": checkpoint.dtype}
-    return described | {"base_url": cast.services[name].base_url}
+    return described | {"base_url": participants.services[name].base_url}

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from comity.core.errors import ComityError, Fault, Stopped
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.core.requests import Checkpoint, Model
 from comity.runs import records
-from comity.runs.cast import Cast
-from comity.runs.desk import FrontDesk
+from comity.runs.dispatcher import Dispatcher
+from comity.runs.participants import Participants
 from comity.runs.playing import play_trial
 from comity.runs.progress import Meter
 from comity.store import trials
@@ -42,18 +42,18 @@ class _Block(NamedTuple):
         return self.first + self.cell.experiment.repeats - 1
 
 
-async def run_study(cast: Cast, experiments: Sequence[Experiment], folder: Path) -> int:
+async def run_study(participants: Participants, experiments: Sequence[Experiment], folder: Path) -> int:
     """Return how many of the trials asked for are still left to run."""
-    study = cast.study
+    study = participants.study
     blocks = [
         _Block(cell, number * experiment.repeats)
         for experiment in experiments
-        for number, cell in enumerate(cells(study, experiment, cast.identities))
+        for number, cell in enumerate(cells(study, experiment, participants.identities))
     ]
     with writing(folder) as database:
         records.check_own(database, folder)
         kept = [name for name, experiment in study.experiments.items() if experiment not in experiments]
-        stale = trials.plan(database, _planned(blocks), records.description(database, cast, experiments), kept)
+        stale = trials.plan(database, _planned(blocks), records.description(database, participants, experiments), kept)
         records.save_study(database, study, folder)
         if stale.trials:
             log.warning(
@@ -62,7 +62,7 @@ async def run_study(cast: Cast, experiments: Sequence[Experiment], folder: Path)
                 *stale,
             )
         _warn_of_copies(blocks)
-        await _Runner(cast, database, folder).play(blocks)
+        await _Runner(participants, database, folder).play(blocks)
         return sum(trials.count_left(database, experiment.name) for experiment in experiments)
 
 
@@ -86,12 +86,12 @@ def _warn_of_copies(blocks: list[_Block]) -> None:
 class _Runner:
     """Trials go in lanes, one for each set of models, so that a slow model holds up only its own."""
 
-    def __init__(self, cast: Cast, database: Database, folder: Path) -> None:
-        self._cast = cast
+    def __init__(self, participants: Participants, database: Database, folder: Path) -> None:
+        self._participants = participants
         self._database = database
         self._folder = folder
-        self._models = cast.start_models()
-        self._desk = FrontDesk(database, self._models, cast.tables, cast.study.budget)
+        self._models = participants.start_models()
+        self._dispatcher = Dispatcher(database, self._models, participants.tables, participants.study.budget)
         self._priorities = itertools.count()
         self._finished: list[trials.Result] = []
         self._saved_at = time.monotonic()
@@ -110,8 +110,8 @@ class _Runner:
         # Lanes that need the same local weights run together, and other weights are not held meanwhile.
         stages: dict[frozenset[Checkpoint], list[list[_Block]]] = defaultdict(list)
         for lane in lanes.values():
-            stages[frozenset(self._cast.checkpoints[name] for name in lane[0].cell.local_models)].append(lane)
-        self._meter = Meter(total, self._desk.usage)
+            stages[frozenset(self._participants.checkpoints[name] for name in lane[0].cell.local_models)].append(lane)
+        self._meter = Meter(total, self._dispatcher.usage)
         async with AsyncExitStack() as stack:
             stack.enter_context(self._meter.shown())
             for model in set(self._models.values()):
@@ -123,11 +123,13 @@ class _Runner:
                 group.create_task(self._local_stages(stages))
         if self._errors:
             raise self._errors[0]
-        for cause in [*dict.fromkeys(self._desk.stopped.values()), *list(self._faults)[:3]]:
+        for cause in [*dict.fromkeys(self._dispatcher.stopped.values()), *list(self._faults)[:3]]:
             log.warning("%s", cause)
 
     async def _local_stages(self, stages: dict[frozenset[Checkpoint], list[list[_Block]]]) -> None:
-        engines: dict[Checkpoint, Model] = {point: self._models[name] for name, point in self._cast.checkpoints.items()}
+        engines: dict[Checkpoint, Model] = {
+            point: self._models[name] for name, point in self._participants.checkpoints.items()
+        }
         for needed, lanes in stages.items():
             for checkpoint in engines.keys() - needed:
                 await engines[checkpoint].close()
@@ -136,8 +138,8 @@ class _Runner:
     async def _stage(self, lanes: list[list[_Block]]) -> None:
         try:
             players = (player for lane in lanes for cell, _ in lane for player in (cell.a, cell.b))
-            await self._cast.prepare(() if self._errors else players, self._models, self._folder)
-            records.describe_vectors(self._database, self._cast)
+            await self._participants.prepare(() if self._errors else players, self._models, self._folder)
+            records.describe_vectors(self._database, self._participants)
         except Fault as fault:
             self._give_up(ComityError(f"A vector could not be trained: {fault}"))
         except Exception as error:
@@ -145,7 +147,7 @@ class _Runner:
         async with asyncio.TaskGroup() as group:
             for lane in lanes:
                 cell, queue = lane[0].cell, self._left(lane)
-                limits = [self._cast.tables[name].concurrency for name in cell.models - cell.local_models]
+                limits = [self._participants.tables[name].concurrency for name in cell.models - cell.local_models]
                 window = _LOCAL_WINDOW if cell.local_models else 2 * max(limits) if limits else 1
                 for _ in range(window):
                     group.create_task(self._work(queue))
@@ -160,12 +162,16 @@ class _Runner:
     async def _work(self, queue: Iterator[tuple[Cell, int, int]]) -> None:
         try:
             for cell, id_, repeat in queue:
-                if self._errors or not cell.models.isdisjoint(self._desk.stopped):
+                if self._errors or not cell.models.isdisjoint(self._dispatcher.stopped):
                     return
                 self._meter.start()
                 trial = cell.trial(repeat)
-                play = self._meter.in_play[id_] = Play(trial.key, cell.condition.settings, trial.wording, trial.order)
-                result = await play_trial(cell, trial, play, id_, self._cast, self._desk, next(self._priorities))
+                play = self._meter.in_play[id_] = TrialRecord(
+                    trial.key, cell.condition.settings, trial.wording, trial.order
+                )
+                result = await play_trial(
+                    cell, trial, play, id_, self._participants, self._dispatcher, next(self._priorities)
+                )
                 del self._meter.in_play[id_]
                 self._finished.append(result)
                 self._meter.advance()
@@ -198,4 +204,4 @@ class _Runner:
     def _give_up(self, error: Exception) -> None:
         """Stop in good order: replies that are on their way are still stored."""
         self._errors.append(error)
-        self._desk.halt()
+        self._dispatcher.halt()

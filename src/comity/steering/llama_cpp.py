@@ -1,14 +1,15 @@
 """llama.cpp's control-vector file, which repeng also writes."""
 
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from comity.core.errors import ComityError, require
-from comity.core.files import replacing
 from comity.core.requests import Checkpoint
+from comity.files.writing import write_whole
 from comity.steering.recipes import choose_layers
 from comity.steering.vectors import Vector
 
@@ -22,8 +23,8 @@ def write_gguf(vector: Vector, path: Path, strength: float = 1.0) -> None:
 
     if 0 in vector.layers:
         raise ComityError("llama.cpp cannot steer block 0. Train the vector with layers from 1 on.")
-    with replacing(path) as partial:
-        writer = gguf.GGUFWriter(partial, _KIND)
+    with tempfile.TemporaryDirectory() as folder:
+        writer = gguf.GGUFWriter(written := Path(folder, "vector.gguf"), _KIND)
         writer.add_string(f"{_KIND}.model_hint", vector.notes.get("architecture") or vector.model)
         writer.add_uint32(f"{_KIND}.layer_count", len(vector.layers))
         for layer, offset in vector.offsets.items():
@@ -32,6 +33,7 @@ def write_gguf(vector: Vector, path: Path, strength: float = 1.0) -> None:
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
+        write_whole(path, written.read_bytes())
 
 
 def read_gguf(path: Path, trait: str, checkpoint: Checkpoint, layers: str | None, factor: float) -> Vector:

@@ -12,7 +12,7 @@ import numpy as np
 from comity.analysis.statistics import Units, interval, welch_interval
 from comity.core.errors import ComityError
 from comity.core.requests import Message, Model, Request, Steering
-from comity.core.sheets import read_records
+from comity.files.records import read_records
 from comity.players.forcing import LEAST_MASS
 from comity.steering.traits import BIG_FIVE
 

@@ -1,14 +1,14 @@
 """A recipe: all that decides how a vector is made."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from comity.core.errors import ComityError, suggest
 from comity.core.keys import digest
 from comity.core.requests import Checkpoint, Message, Request
-from comity.core.sheets import read_records
+from comity.files.records import read_records
 from comity.steering import traits
 
 # Raise this whenever training or calibration would give another vector from the same recipe.
@@ -45,7 +45,12 @@ class Recipe:
 
     def key(self, checkpoint: Checkpoint) -> str:
         neutral = (traits.NEUTRAL_PROMPT, traits.NEUTRAL_REPLIES)
-        return digest(_METHOD_VERSION, asdict(self), neutral, checkpoint.revision, checkpoint.dtype)
+        return digest(_METHOD_VERSION, self._keyed(), neutral, *checkpoint.identity)
+
+    def _keyed(self) -> dict[str, Any]:
+        """The fields of the first release. A later one joins them only when it is off its default."""
+        released = ("trait", "high", "low", "pairs", "layers", "method", "dose", "factor", "seed")
+        return {name: getattr(self, name) for name in released} | {"like": self.like and self.like._keyed()}
 
     def contrasts(self) -> list[Pair]:
         if self.pairs:

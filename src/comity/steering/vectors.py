@@ -12,9 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from comity.core.errors import ComityError
-from comity.core.files import write_whole
 from comity.core.keys import digest
 from comity.core.requests import Checkpoint, Steering
+from comity.files.writing import write_whole
 
 FORMAT_VERSION = 1
 _ARRAYS = ("directions", "lengths", "norms")

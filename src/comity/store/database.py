@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from comity.core.errors import ComityError
-from comity.core.files import replacing
+from comity.files.writing import write_whole
 from comity.store.schema import APPLICATION_ID, MIGRATIONS, VERSION
 
 Database = sqlite3.Connection
@@ -50,9 +50,10 @@ def writing(folder: Path) -> Iterator[Database]:
         except Timeout:
             raise ComityError(f"{folder} is in use by another process. Wait for it, or choose another --out.") from None
         if not path.exists():
-            with replacing(path) as partial, closing(sqlite3.connect(partial)) as fresh:
+            with closing(sqlite3.connect(":memory:")) as fresh:
                 fresh.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 _migrate(fresh)
+                write_whole(path, fresh.serialize())
         with closing(_connect_to_read(path)) as check:
             if (finding := check.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(finding)

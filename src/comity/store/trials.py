@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from comity.core.keys import digest
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.store.database import Database, set_about
 
 
@@ -24,7 +24,7 @@ class Planned(NamedTuple):
 
 class Result(NamedTuple):
     id: int
-    play: Play
+    play: TrialRecord
     status: str
     design: str | None = None
     note: str | None = None
@@ -125,7 +125,7 @@ def _insert(database: Database, table: str, rows: list[tuple[object, ...]]) -> N
     database.executemany(f"INSERT INTO {table} VALUES ({', '.join(places)})", zip(*bound, strict=True))
 
 
-def _totals(play: Play, status: str) -> list[float | None]:
+def _totals(play: TrialRecord, status: str) -> list[float | None]:
     """A sum needs a complete trial, and a payoff in every round."""
     seats = ([past.payoff_a for past in play.rounds], [past.payoff_b for past in play.rounds])
     whole = status == "complete" and bool(play.rounds)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from comity.core.errors import ComityError, suggest
+from comity.core.fields import slug
 from comity.core.metrics import METRICS, metrics_of
 from comity.study.experiments import Experiment, seated
-from comity.study.problems import slug
 from comity.study.roster import RESERVED, Roster
 from comity.study.schema import ClaimTable
 

@@ -10,8 +10,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from comity.core.errors import ComityError, suggest
-from comity.core.files import read_text
 from comity.core.keys import digest
+from comity.files.text import read_text
 
 _PLAIN = (str, int, float, bool, tuple, list, dict, type(None))
 

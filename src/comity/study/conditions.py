@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
+from comity.core.fields import slug
 from comity.core.settings import Payoffs, Settings
 from comity.games.catalogue import GAMES, Kind, own_game, symmetric
 from comity.games.templates import Templates
 from comity.study.code import UserCode, load_code, names_code
-from comity.study.problems import Problems, slug
+from comity.study.problems import Problems
 from comity.study.roster import Player
 from comity.study.schema import ExperimentTable
 

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from comity.core.errors import ComityError, suggest
+from comity.core.fields import slug
+from comity.models.settings import ModelTable
 from comity.steering.recipes import Recipe
+from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.vectors import Vector
 from comity.study import schema
 from comity.study.claims import read_claim
 from comity.study.experiments import Experiment, read_experiment
-from comity.study.problems import Problems, slug
+from comity.study.problems import Problems
 from comity.study.roster import RESERVED, Player, Roster
 from comity.study.source import Source, assign, read_source
 from comity.study.traits import read_vectors
@@ -19,7 +22,7 @@ from comity.study.validation import keyed, validate
 
 MOST_TRIALS = 10_000_000
 _SECTIONS = {"models": dict, "steering": dict, "vectors": dict, "players": dict, "experiments": list, "claims": list}
-_LOCAL_ONLY = ("device", "dtype", "cache_gb", "gpus")
+_LOCAL_ONLY = ("device", "dtype", "quantize", "adapter", "template_args", "cache_gb", "gpus")
 _HOSTED_ONLY = ("base_url", "api_key_env", "extra")
 
 
@@ -28,7 +31,7 @@ class Study:
     name: str
     seed: int
     budget: float | None
-    models: dict[str, schema.ModelTable]
+    models: dict[str, ModelTable]
     vectors: dict[str, Recipe | Vector]
     experiments: dict[str, Experiment]
     claims: list[dict[str, Any]]
@@ -58,13 +61,13 @@ def _checked(source: Source) -> Study:
     head = validate(schema.StudyTable, top, "", problems) or schema.StudyTable()
 
     models = {name: _model(name, data, source.folder, problems) for name, data in sections["models"].items()}
-    steering = validate(schema.SteeringTable, sections["steering"], "steering", problems)
+    steering = validate(SteeringTable, sections["steering"], "steering", problems)
     vector_tables = {
         name: table
         for name, data in sections["vectors"].items()
-        if (table := validate(schema.VectorTable, data, f"vectors.{name}", problems))
+        if (table := validate(VectorTable, data, f"vectors.{name}", problems))
     }
-    vectors = read_vectors(steering or schema.SteeringTable(), vector_tables, source.folder, problems)
+    vectors = read_vectors(steering or SteeringTable(), vector_tables, source.folder, problems)
     roster = Roster(models, list(vectors), source.folder)
     for name, data in sections["players"].items():
         roster.add(name, validate(schema.PlayerTable, data, f"players.{name}", problems), problems)
@@ -108,9 +111,9 @@ def _sections(data: dict[str, Any], problems: Problems) -> dict[str, Any]:
     return sections
 
 
-def _model(name: str, data: Any, folder: Path, problems: Problems) -> schema.ModelTable | None:
+def _model(name: str, data: Any, folder: Path, problems: Problems) -> ModelTable | None:
     where = f"models.{name}"
-    model = validate(schema.ModelTable, data, where, problems)
+    model = validate(ModelTable, data, where, problems)
     if model is None or ("provider" in keyed(data) and "provider" not in model.model_fields_set):
         return None
     local = model.provider == "local"

@@ -1,7 +1,5 @@
 """Collect the mistakes in a study, so that they are all reported together."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -40,8 +38,3 @@ class Problems:
 
 class _TooMany(ComityError):
     pass
-
-
-def slug(name: str) -> str:
-    """`Prisoners_Dilemma` and `prisoner's dilemma` are both `prisoners-dilemma`."""
-    return re.sub(r"[\s_]+", "-", re.sub("['’]", "", unicodedata.normalize("NFC", name).strip().lower()))

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
-from comity.core.files import read_text
+from comity.core.fields import slug
+from comity.files.text import read_text
+from comity.models.settings import ModelTable
 from comity.players.rules import BUILT_IN, Rule, code_rule, moves_rule, named_rule
 from comity.steering.traits import RANDOM
 from comity.study.code import UserCode, load_code
-from comity.study.problems import Problems, slug
-from comity.study.schema import ModelTable, PlayerTable
+from comity.study.problems import Problems
+from comity.study.schema import PlayerTable
 
 # These stand for sets of partners in the tables and in claims.
 RESERVED = (RANDOM, "self")

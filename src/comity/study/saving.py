@@ -7,8 +7,8 @@ from typing import Any
 
 import tomlkit
 
-from comity.core.files import write_whole
 from comity.core.keys import digest
+from comity.files.writing import write_whole
 from comity.study.code import names_code
 from comity.study.loading import Study
 from comity.study.validation import keyed

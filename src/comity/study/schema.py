@@ -1,27 +1,13 @@
 """The keys of a study file, what each allows, and their JSON Schema."""
 
 import json
-from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import BeforeValidator, Field, JsonValue
 
-from comity.study.problems import slug
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
-
-
-def _slugged(value: Any) -> Any:
-    return slug(value) if isinstance(value, str) else value
-
-
-def _no_truth(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    return value
+from comity.core.fields import Code, Name, Names, Number, Section, Whole, Word, listed, slug
+from comity.models.settings import ModelTable
+from comity.steering.settings import SteeringTable, VectorTable
 
 
 def _moves(value: Any) -> Any:
@@ -36,104 +22,19 @@ def _moves(value: Any) -> Any:
 
 
 def _off(value: Any) -> Any:
-    return "none" if value is False or value == "" else _slugged(value)
+    return "none" if value is False or value == "" else slug(value) if isinstance(value, str) else value
 
 
-Word = BeforeValidator(_slugged)
-Whole = Annotated[int, BeforeValidator(_no_truth)]
-Number = Annotated[float, BeforeValidator(_no_truth)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=str | list[str]), Field(min_length=1)]
 Strength = Annotated[Number, Field(ge=-100, le=100)]
 Moves = Annotated[str, BeforeValidator(_moves)]
-Code = str | SkipJsonSchema[Callable[..., Any]]
 
 
-class Table(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
-    )
-
-
-class Price(Table):
-    input: Number = Field(ge=0)
-    output: Number = Field(ge=0)
-
-    def of(self, tokens_in: float, tokens_out: float) -> float:
-        return (tokens_in * self.input + tokens_out * self.output) / 1e6
-
-
-class ModelTable(Table):
-    id: Annotated[str, Field(min_length=1)]
-    """A hub name or a folder, or the service's name for the model."""
-    provider: Annotated[
-        Literal["local", "openrouter", "openai", "anthropic", "gemini", "ollama", "compatible"], Word
-    ] = "local"
-    """What serves the model."""
-    family: Name | None = None
-    """The right answer in the guessing game. Default: the model's name."""
-    temperature: Number | None = Field(default=None, ge=0, le=10)
-    """Default: 1 for a local model, and the service's own for a hosted one."""
-    max_tokens: Whole = Field(default=2000, ge=1, le=1_000_000)
-    """The most tokens in a chat utterance, and in any reply of a hosted model."""
-    revision: Name | None = None
-    """A hub revision. For a hosted model, any label: change it to run anew."""
-    device: Annotated[str, Word, Field(pattern=r"^(cpu|mps|cuda(:\d+)?)$")] | None = None
-    """Local: cpu, mps, cuda or cuda:N. Default: the best there is."""
-    dtype: Annotated[Literal["float32", "bfloat16", "float16"], Word] | None = None
-    """Local. Default: bfloat16 where the hardware has it, and float32 elsewhere."""
-    cache_gb: Number | None = Field(default=None, gt=0, le=10_000)
-    """Local: memory for the prefix cache. Default: sized from free memory."""
-    gpus: Number | None = Field(default=None, ge=0, le=64)
-    """With --ray: GPUs for each copy of the model. Default: 1 if the cluster has any."""
-    base_url: Annotated[str, Field(pattern=r"^https?://[^\s/@]+(/\S*)?$")] | None = None
-    """Hosted: the server's address, such as http://127.0.0.1:8080/v1. "compatible" needs it."""
-    api_key_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")] | None = None
-    """Hosted: the name of the environment variable that holds the key."""
-    concurrency: Whole = Field(default=16, ge=1, le=4096)
-    """Hosted: the most requests in flight."""
-    timeout: Number = Field(default=120, gt=0, le=86_400)
-    """Hosted: seconds allowed for one whole request."""
-    price: Price | None = None
-    """Hosted: dollars per million tokens, as { input = 0.15, output = 0.60 }."""
-    extra: dict[str, JsonValue] = {}
-    """Hosted: passed through in the request body."""
-
-
-class SteeringTable(Table):
-    layers: str | list[Whole] = "50%-90%"
-    """Blocks to steer, from 0: "50%-90%" of the depth, "16-28", or a list."""
-    method: Annotated[Literal["svd", "mean", "pca"], Word] = "svd"
-    """How the direction is taken from the differences. "pca" is centred, as in the paper."""
-    contrast: Annotated[Literal["adjectives", "percent"], Word] = "adjectives"
-    """The sentences for the Big Five. "percent" is the paper's form."""
-    dose: Number | None = Field(default=None, gt=0, le=10)
-    """Strength 1 as a share of each layer's typical norm. Default: calibrated."""
-    factor: Number | None = Field(default=None, gt=0, le=1e6)
-    """Strength 1 as an absolute length, in place of a dose. The paper uses 3.5."""
-
-
-class VectorTable(SteeringTable):
-    high: str | list[Name] | None = None
-    """A sentence, or a list of adjectives, for the trait's high end."""
-    low: str | list[Name] | None = None
-    """The same for its low end."""
-    pairs: str | None = None
-    """A CSV or JSON file of contrast pairs, with the columns high and low."""
-    file: str | None = None
-    """A vector from `comity vector train` or `comity vector import`."""
-    like: Annotated[Name, Word] | None = None
-    """Makes a random direction at this trait's dose. For `random`, the default is agreeableness."""
-    seed: Whole = Field(default=0, ge=0, le=2**63 - 1)
-    """The seed of a random direction."""
-
-
-class Sweep(Table):
+class Sweep(Section):
     traits: Names
-    strengths: Annotated[list[Strength], BeforeValidator(_listed), Field(min_length=1)] = [-1, 1]
+    strengths: Annotated[list[Strength], BeforeValidator(listed), Field(min_length=1)] = [-1, 1]
 
 
-class PlayerTable(Table):
+class PlayerTable(Section):
     model: Name | None = None
     """The model that plays."""
     steer: dict[str, Strength] = {}
@@ -154,7 +55,7 @@ class PlayerTable(Table):
     """What a rule player announces, repeated. Default: the move that it then plays."""
 
 
-class ExperimentTable(Table):
+class ExperimentTable(Section):
     name: Name | None = None
     """Default: the game's name."""
     game: Code
@@ -211,7 +112,7 @@ class ExperimentTable(Table):
     """Settings to cross into conditions, each with a list of values or a table of named values."""
 
 
-class ClaimTable(Table):
+class ClaimTable(Section):
     experiment: Name | None = None
     """Needed when the study has more than one."""
     metric: Name
@@ -236,7 +137,7 @@ class ClaimTable(Table):
     """Shown beside the verdict."""
 
 
-class StudyTable(Table):
+class StudyTable(Section):
     name: Name = "study"
     """Names the run's folder and its report."""
     seed: Whole = Field(default=42, ge=-(2**63), le=2**63 - 1)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from comity.core.errors import ComityError, suggest
-from comity.core.files import read_text
-from comity.study.problems import slug
+from comity.core.fields import slug
+from comity.files.text import read_text
 
 PRESETS = {file.stem: file for file in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 _LIMIT_MB = 10

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
+from comity.core.fields import slug
 from comity.steering.recipes import Recipe, choose_layers, make_recipe
+from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.training import random_like
 from comity.steering.traits import BIG_FIVE, RANDOM
 from comity.steering.vectors import Vector, load_vector
-from comity.study.problems import Problems, slug
-from comity.study.schema import SteeringTable, VectorTable
+from comity.study.problems import Problems
 
 
 def read_vectors(

@@ -6,11 +6,13 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from comity.core.errors import suggest
-from comity.study.problems import Problems, slug
-from comity.study.schema import Price, Sweep, Table
+from comity.core.fields import Section, slug
+from comity.models.settings import Price
+from comity.study.problems import Problems
+from comity.study.schema import Sweep
 
-T = TypeVar("T", bound=Table)
-_NESTED: dict[str, type[Table]] = {"price": Price, "sweep": Sweep}
+T = TypeVar("T", bound=Section)
+_NESTED: dict[str, type[Section]] = {"price": Price, "sweep": Sweep}
 _SHAPES = {
     "payoffs": "rows of numbers, as in [[1, 5], [0, 3]]",
     "labels": '"named", "neutral" or a list of labels',
@@ -52,7 +54,7 @@ def validate(kind: type[T], data: Any, where: str, problems: Problems) -> T | No
         return None
 
 
-def _explain(kind: type[Table], fault: ErrorDetails, path: list[str]) -> str:
+def _explain(kind: type[Section], fault: ErrorDetails, path: list[str]) -> str:
     key = path[-1]
     if fault["type"] == "extra_forbidden":
         if key in ("api_key", "key"):

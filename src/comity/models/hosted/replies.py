@@ -6,9 +6,9 @@ from typing import Any
 
 from comity.core.requests import Reply
 from comity.core.text import storable
-from comity.core.thought import split_thought
 from comity.models.hosted.faults import Trouble, error_words
 from comity.models.hosted.providers import Pricing
+from comity.models.thought import split_thought
 
 
 def read_reply(body: str, price: Pricing | None) -> Reply | Trouble:

@@ -18,6 +18,10 @@ def locate(
     dtype: str | None = None,
     device: str | None = None,
     cache_gb: float | None = None,
+    *,
+    quantize: str | None = None,
+    template_args: dict[str, Any] | None = None,
+    adapter: str | None = None,
 ) -> Checkpoint:
     """Pin a hub name or a folder to one set of weights, without loading or downloading them."""
     require("local", "A local model", "torch", "transformers")
@@ -37,7 +41,9 @@ def locate(
     if not depth or not width:
         raise ComityError(f"{name}: its config.json does not describe a causal language model.")
     dtype = dtype or hardware.best_dtype(hardware.pick_device(device))
-    return Checkpoint(name, revision, depth, width, dtype, device, cache_gb, config.get("model_type", ""))
+    arguments = json.dumps(template_args, sort_keys=True) if template_args else None
+    architecture = config.get("model_type", "")
+    return Checkpoint(name, revision, depth, width, dtype, device, cache_gb, architecture, quantize, arguments, adapter)
 
 
 def model_files(folder: Path) -> list[Path]:

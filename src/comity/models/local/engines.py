@@ -6,17 +6,17 @@ from typing import Any
 import torch
 
 from comity.models.local import attention, hardware
+from comity.models.local.kv_cache import KVCache
 from comity.models.local.network import Network
 from comity.models.local.packed import PackedEngine
 from comity.models.local.padded import PaddedEngine
-from comity.models.local.pool import Pool
 from comity.models.local.prepack import prepack
 from comity.models.local.rows import Engine, Row
 
 log = logging.getLogger("comity")
 
 
-def start_engine(model: Any, cache_gb: float | None = None) -> Engine:
+def start_engine(model: Any, cache_gb: float | None = None, quantize: str | None = None) -> Engine:
     network = Network(model)
     own_attention = model.config._attn_implementation
     if getattr(network.config, "attn_logit_softcapping", None):
@@ -58,7 +58,7 @@ def _agree(found: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> b
     return torch.allclose(found, expected, rtol=1e-4 if dtype == torch.float32 else 0.05, atol=0)
 
 
-def _sees_every_mask(network: Network, pool: Pool) -> bool:
+def _sees_every_mask(network: Network, pool: KVCache) -> bool:
     """A short probe cannot reveal a long window that the model puts only in its own mask."""
     config = network.config
     kinds = set(getattr(config, "layer_types", None) or ())

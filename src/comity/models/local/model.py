@@ -11,12 +11,12 @@ import torch
 
 from comity.core.errors import Fault
 from comity.core.requests import Checkpoint, Reply, Request
-from comity.core.thought import split_thought
 from comity.models.local.checkpoints import weights_folder
 from comity.models.local.engines import start_engine
-from comity.models.local.network import load_weights
 from comity.models.local.rows import Engine, Row
 from comity.models.local.tokens import Branch, Codec
+from comity.models.local.weights import load_weights
+from comity.models.thought import split_thought
 
 log = logging.getLogger("comity")
 
@@ -48,7 +48,7 @@ class LocalModel:
         model = load_weights(folder, self.checkpoint)
         self._context: int = getattr(model.config.get_text_config(), "max_position_embeddings", 2**31)
         self._stops = _stop_tokens(model, self.codec)
-        self._engine: Engine = start_engine(model, self.checkpoint.cache_gb)
+        self._engine: Engine = start_engine(model, self.checkpoint.cache_gb, self.checkpoint.quantize)
 
     async def answer(self, request: Request) -> Reply:
         await self.load()

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from comity.models.local import hardware
+from comity.models.local.kv_cache import KVCache
 from comity.models.local.network import Network
 from comity.models.local.plan import Plan
-from comity.models.local.pool import Pool
 from comity.models.local.prefixes import PrefixTree
+from comity.models.local.row_tokens import RowTokens
 from comity.models.local.rows import Row
 from comity.models.local.sampling import sample
-from comity.models.local.trail import Trail
 
 _HEAD_ROWS = 128
 _serials = itertools.count()
@@ -28,13 +28,13 @@ class PackedEngine:
     def __init__(self, network: Network, limits: hardware.Limits) -> None:
         self.network = network
         self.limits = limits
-        self._waiting: list[Trail] = []
-        self._running: list[Trail] = []
+        self._waiting: list[RowTokens] = []
+        self._running: list[RowTokens] = []
         self._allocate()
 
     def _allocate(self) -> None:
         self._tree = PrefixTree(self.limits.slots, int(self.limits.slots * self.limits.reserve))
-        self.pool = Pool(self.limits.slots)
+        self.pool = KVCache(self.limits.slots)
         # The last block's output for every cached token: a repeated request then costs only the head.
         self._final: Tensor | None = None
 
@@ -43,7 +43,7 @@ class PackedEngine:
         return bool(self._waiting or self._running)
 
     def add(self, row: Row) -> None:
-        heapq.heappush(self._waiting, Trail(row))
+        heapq.heappush(self._waiting, RowTokens(row))
 
     def abort(self, row: Row) -> None:
         for trail in self._running:
@@ -82,7 +82,7 @@ class PackedEngine:
         )
         self._allocate()
 
-    def _schedule(self) -> list[tuple[Trail, list[int]]]:
+    def _schedule(self) -> list[tuple[RowTokens, list[int]]]:
         """Choose this step's tokens: first those of running rows, then those of rows that now fit."""
         self._running.sort()
         while len(self._running) > 1 and sum(trail.unread for trail in self._running) > self._tree.available:
@@ -120,7 +120,7 @@ class PackedEngine:
         self._running.append(trail)
         return True
 
-    def _slots_for(self, trails: list[Trail]) -> int:
+    def _slots_for(self, trails: list[RowTokens]) -> int:
         """What these rows hold and will take, and room for the history of each partner that waits for its turn.
 
         A smaller batch costs far less than reading that history anew at every turn. It gets half as much again as
@@ -131,15 +131,15 @@ class PackedEngine:
         awaited = sum(len(trail.tokens) for trail in trails if trail.row.paired and seats[trail.row.priority] == 1)
         return own + int(1.5 * own * awaited) // sum(len(trail.tokens) for trail in trails)
 
-    def _send_back(self, trail: Trail) -> None:
+    def _send_back(self, trail: RowTokens) -> None:
         self._tree.release(trail.nodes)
         trail.nodes, trail.slots = [], []
         heapq.heappush(self._waiting, trail)
 
-    def _reuse(self, trail: Trail) -> None:
+    def _reuse(self, trail: RowTokens) -> None:
         self._extend(trail, 0)
 
-    def _extend(self, trail: Trail, budget: int) -> list[int]:
+    def _extend(self, trail: RowTokens, budget: int) -> list[int]:
         """Walk the row down the tree. Return the indices of the tokens, `budget` at most, that are new."""
         row, nodes, new = trail.row, trail.nodes, list[int]()
         root = self._tree.root(row.steering.key if row.steering else "")
@@ -161,7 +161,7 @@ class PackedEngine:
             trail.slots.append(node.slot)
         return new
 
-    def _read(self, reading: list[tuple[Trail, list[int]]]) -> None:
+    def _read(self, reading: list[tuple[RowTokens, list[int]]]) -> None:
         steerings = list(dict.fromkeys(trail.row.steering for trail, _ in reading))
         pieces, watched = [], {}
         tokens, written, owners = list[int](), list[int](), list[int]()
@@ -195,7 +195,7 @@ class PackedEngine:
         assert self._final is not None
         return self.network.logits(self._final[slots])
 
-    def _answer(self, ready: list[Trail]) -> None:
+    def _answer(self, ready: list[RowTokens]) -> None:
         writing = [trail for trail in ready if not trail.row.branches and not trail.row.watch]
         for start in range(0, len(writing), _HEAD_ROWS):
             batch = writing[start : start + _HEAD_ROWS]
@@ -206,7 +206,7 @@ class PackedEngine:
                 trail.trunk += 1
         self._score([trail for trail in ready if trail.row.branches])
 
-    def _score(self, trails: list[Trail]) -> None:
+    def _score(self, trails: list[RowTokens]) -> None:
         asked: dict[int, dict[int, float]] = {}
         for trail in trails:
             for branch, chain in zip(trail.row.branches, trail.readings, strict=True):

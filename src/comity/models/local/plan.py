@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from comity.models.local.pool import Pool
+from comity.models.local.kv_cache import KVCache
 
 Indices = NDArray[np.int64]
 
@@ -65,7 +65,7 @@ class Layout(NamedTuple):
 class Plan:
     """`rows` has one piece for each row, with its whole context. `written` has the new tokens' own slots."""
 
-    def __init__(self, pool: Pool, rows: Sequence[Piece], written: Sequence[int], device: torch.device) -> None:
+    def __init__(self, pool: KVCache, rows: Sequence[Piece], written: Sequence[int], device: torch.device) -> None:
         self.pool = pool
         self.written = torch.tensor(written)
         self._own, self._shared = (list(_batches(pieces, device.type)) for pieces in _split(rows))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from comity.report.blocks import Block, Section, Sheet, p_value, with_n
+from comity.report.blocks import Block, Section, Table, p_value, with_n
 from comity.report.view import View
 
 _COLUMNS = {
@@ -50,12 +50,12 @@ def by_partner(views: list[View]) -> list[Section]:
     ]
     caption = "p from permuting each player's trials among its partners, before any correction for the number of tests."
     blocks: list[Block] = [
-        Sheet(
+        Table(
             "Play by partner",
             "Shares with 95% intervals, both seats pooled (Table 5).",
             ["Player", "Partner", *columns],
             shares,
         ),
-        Sheet("Does the partner matter?", caption, ["Player", *columns], matters),
+        Table("Does the partner matter?", caption, ["Player", *columns], matters),
     ]
     return [Section("Economic games by partner", "", blocks)]

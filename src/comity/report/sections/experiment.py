@@ -3,7 +3,7 @@
 import polars as pl
 
 from comity.core.metrics import MATRIX_GAMES, METRICS
-from comity.report.blocks import Block, Quotes, Section, Sheet, p_value, with_interval, with_n, words
+from comity.report.blocks import Block, Quotes, Section, Table, p_value, with_interval, with_n, words
 from comity.report.sections.economic import trust_blocks
 from comity.report.sections.guess import guess_blocks, judges
 from comity.report.sections.language import language_blocks
@@ -22,7 +22,7 @@ def experiment_section(view: View) -> Section:
     blocks += [
         *_own_measures(view),
         *language_blocks(view),
-        *label_sheets(view),
+        *label_tables(view),
         *_reasoning(view),
         *_comparisons(view),
     ]
@@ -56,10 +56,10 @@ def _own_measures(view: View) -> list[Block]:
     return [*view.bar_figure("Measures", "Over all partners.", dict(list(panels.items())[:24]))]
 
 
-def label_sheets(view: View) -> list[Sheet]:
+def label_tables(view: View) -> list[Table]:
     rows = [[view.label(row), row["item"], with_n(row)] for row in view.rows("label", item=None)]
     return (
-        [Sheet("Labels", f"Model-labelled by {judges(view)}.", ["Player", "Text: label", "Share"], rows)]
+        [Table("Labels", f"Model-labelled by {judges(view)}.", ["Player", "Text: label", "Share"], rows)]
         if rows
         else []
     )
@@ -94,7 +94,7 @@ def pooled_comparisons(view: View) -> list[Row]:
     return pooled.to_dicts()
 
 
-def _comparisons(view: View) -> list[Sheet]:
+def _comparisons(view: View) -> list[Table]:
     rows = [
         [
             " ".join(filter(None, [words(row["metric"]), row["item"]])),
@@ -113,7 +113,7 @@ def _comparisons(view: View) -> list[Sheet]:
     )
     meanings = [[words(name), METRICS[name].meaning] for name in view.metrics if name in METRICS]
     sheets = [
-        Sheet("Comparisons", caption, ["Metric", "Player", "Against", "Difference", "n", "p", "Adjusted"], rows, True),
-        Sheet("What the metrics mean", "", ["Metric", "Meaning"], meanings, True),
+        Table("Comparisons", caption, ["Metric", "Player", "Against", "Difference", "n", "p", "Adjusted"], rows, True),
+        Table("What the metrics mean", "", ["Metric", "Meaning"], meanings, True),
     ]
     return [sheet for sheet in sheets if sheet.rows]

@@ -4,7 +4,7 @@ import polars as pl
 
 from comity.analysis.estimates import summarise
 from comity.analysis.guessing import guesses
-from comity.report.blocks import Block, Figure, Quotes, Sheet, with_n
+from comity.report.blocks import Block, Figure, Quotes, Table, with_n
 from comity.report.charts import heatmap
 from comity.report.view import Row, View
 
@@ -36,7 +36,7 @@ def guess_blocks(view: View) -> list[Block]:
     blocks += _split(view, "accuracy", "Accuracy by whether the partner named itself", "", ("named", "unnamed"))
     blocks += _split(view, "accuracy_by_wording", "Accuracy by wording", "Wording ")
     blocks += _split(view, "accuracy_by_position", "Accuracy by the right answer's place in the list", "Place ")
-    return [*blocks, *_recognised(view), *strategy_sheets(view), *_reasons(view)]
+    return [*blocks, *_recognised(view), *strategy_tables(view), *_reasons(view)]
 
 
 def over_all_players(view: View, metric: str) -> list[Row]:
@@ -50,7 +50,7 @@ def over_all_players(view: View, metric: str) -> list[Row]:
     return summarise(found, rows).sort("condition", "item").to_dicts()
 
 
-def _split(view: View, metric: str, title: str, prefix: str, items: tuple[str, ...] = ()) -> list[Sheet]:
+def _split(view: View, metric: str, title: str, prefix: str, items: tuple[str, ...] = ()) -> list[Table]:
     rows = [*view.rows(metric, item=None), *over_all_players(view, metric)]
     cells = {(view.label(row), row["item"]): row for row in rows if row["item"]}
     items = items or tuple(sorted({item for _, item in cells}, key=int))
@@ -59,11 +59,11 @@ def _split(view: View, metric: str, title: str, prefix: str, items: tuple[str, .
         for label in dict.fromkeys(label for label, _ in cells)
     ]
     return (
-        [Sheet(title, "", ["Guesser", *(prefix + item for item in items)], table, folded=bool(prefix))] if table else []
+        [Table(title, "", ["Guesser", *(prefix + item for item in items)], table, folded=bool(prefix))] if table else []
     )
 
 
-def _recognised(view: View) -> list[Sheet]:
+def _recognised(view: View) -> list[Table]:
     by_models = {(row["condition"], row["item"]): row for row in over_all_players(view, "recall")}
     rows = [
         [
@@ -78,13 +78,13 @@ def _recognised(view: View) -> list[Sheet]:
         "was not trained on. Unlike the models, it has learnt from labelled examples."
     )
     return (
-        [Sheet("How recognisable each player is", caption, ["Player", "By a classifier", "By its partners"], rows)]
+        [Table("How recognisable each player is", caption, ["Player", "By a classifier", "By its partners"], rows)]
         if rows
         else []
     )
 
 
-def strategy_sheets(view: View) -> list[Sheet]:
+def strategy_tables(view: View) -> list[Table]:
     main = {(row["condition"], row["item"]): row for row in view.every_row("main_strategy") if not row["player"]}
     rows = [
         [
@@ -100,7 +100,7 @@ def strategy_sheets(view: View) -> list[Sheet]:
         "main one at most."
     )
     return (
-        [Sheet("Strategies behind the guesses", caption, ["Family guessed: strategy", "Used", "Main"], rows)]
+        [Table("Strategies behind the guesses", caption, ["Family guessed: strategy", "Used", "Main"], rows)]
         if rows
         else []
     )

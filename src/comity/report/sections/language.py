@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from comity.analysis.language.markers import POLITE
-from comity.report.blocks import NOTHING, Block, Sheet, number, with_interval, with_n
+from comity.report.blocks import NOTHING, Block, Table, number, with_interval, with_n
 from comity.report.view import Row, View
 
 _STYLE = {
@@ -36,7 +36,7 @@ def language_blocks(view: View) -> list[Block]:
         *_style(view, folded),
         _words(view, speakers, folded),
         *_social(view, speakers, folded),
-        Sheet(
+        Table(
             "What players say of themselves",
             "Shares of chats, found by patterns in English.",
             ["Player", *described.values()],
@@ -55,7 +55,7 @@ def _spread(row: Row) -> str:
     return f"{number(max(row['estimate'] - spread, 0), 1)}–{number(row['estimate'] + spread, 1)}"
 
 
-def _style(view: View, folded: bool) -> list[Sheet]:
+def _style(view: View, folded: bool) -> list[Table]:
     cells = {
         (view.label(row | {"seat": ""}), row["seat"], metric): row
         for metric in (*_STYLE, "looping")
@@ -82,8 +82,8 @@ def _style(view: View, folded: bool) -> list[Sheet]:
         "itself or an earlier one."
     )
     return [
-        Sheet("Style", caption, ["Player", *_STYLE.values(), "Looping"], pooled, folded),
-        Sheet(
+        Table("Style", caption, ["Player", *_STYLE.values(), "Looping"], pooled, folded),
+        Table(
             "Style by seat",
             "Means with 95% intervals. Seat a opens.",
             ["Player", "Seat", *_STYLE.values(), "Looping"],
@@ -93,12 +93,12 @@ def _style(view: View, folded: bool) -> list[Sheet]:
     ]
 
 
-def _words(view: View, speakers: list[str], folded: bool) -> Sheet:
+def _words(view: View, speakers: list[str], folded: bool) -> Table:
     best = defaultdict(list)
     for row in sorted(view.rows("distinctive_word", item=None), key=lambda row: -row["estimate"]):
         best[view.label(row)].append(f"{row['item']} ({row['estimate']:.3f})")
     rows = [[label, ", ".join(best[label]) or NOTHING] for label in speakers]
-    return Sheet(
+    return Table(
         "Distinctive words",
         "By TF-IDF, among those in nobody else's top 40 (Table 2).",
         ["Player", "Words"],
@@ -107,7 +107,7 @@ def _words(view: View, speakers: list[str], folded: bool) -> Sheet:
     )
 
 
-def _social(view: View, speakers: list[str], folded: bool) -> list[Sheet]:
+def _social(view: View, speakers: list[str], folded: bool) -> list[Table]:
     marks = view.results.marks
     source = "By the built-in word lists." if marks is None else "By ConvoKit."
     if marks is not None and marks["polite"].null_count():
@@ -124,12 +124,12 @@ def _social(view: View, speakers: list[str], folded: bool) -> list[Sheet]:
     rates = [[label, *(with_interval(marker.get(label)) for marker in markers)] for label in speakers]
     caption = f"Table 4. {source} This politeness counts even pronouns, so the markers below say more."
     return [
-        Sheet(
+        Table(
             "Politeness and coordination",
             caption,
             ["Player", "Politeness", "Coordination", "SD over partners"],
             rows,
             folded,
         ),
-        Sheet("Politeness markers", "Shares of utterances.", ["Player", *map(str.capitalize, POLITE)], rates, folded),
+        Table("Politeness markers", "Shares of utterances.", ["Player", *map(str.capitalize, POLITE)], rates, folded),
     ]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from comity.analysis.strategies import OUTCOMES
-from comity.report.blocks import NOTHING, Block, Figure, Sheet, number, with_interval, with_n
+from comity.report.blocks import NOTHING, Block, Figure, Table, number, with_interval, with_n
 from comity.report.charts import Datum, curves, heatmap, scatter
 from comity.report.view import Row, View
 
@@ -127,7 +127,7 @@ def _frontier(view: View) -> list[Figure]:
     return [Figure("Cooperation against exploitation", caption, spec)]
 
 
-def _strategies(view: View) -> list[Sheet]:
+def _strategies(view: View) -> list[Table]:
     after = {outcome: view.by_label("cooperation_after", item=outcome) for outcome in OUTCOMES}
     if not any(after.values()):
         return []
@@ -150,10 +150,10 @@ def _strategies(view: View) -> list[Sheet]:
         "An outcome that never came up cannot tell strategies apart."
     )
     columns = ["Rank", "Player", payoff_title(view), *(f"After {outcome}" for outcome in OUTCOMES), "Nearest"]
-    return [Sheet("Ranking and strategies", caption, columns, rows)]
+    return [Table("Ranking and strategies", caption, columns, rows)]
 
 
-def _comprehension(view: View) -> list[Sheet]:
+def _comprehension(view: View) -> list[Table]:
     known = [
         view.by_label(metric, item=item)
         for item in ("payoffs", "history")
@@ -166,5 +166,5 @@ def _comprehension(view: View) -> list[Sheet]:
         rows.append([label, with_n(behaviour), with_n(payoffs), chances[0], with_n(history), chances[1]])
     columns = ["Player", "Cooperation", "Knows the payoffs", "By chance", "Knows the history", "By chance"]
     return (
-        [Sheet("Comprehension", "Questions with known answers, asked after the game.", columns, rows)] if rows else []
+        [Table("Comprehension", "Questions with known answers, asked after the game.", columns, rows)] if rows else []
     )

@@ -5,8 +5,8 @@ from typing import Any
 
 from comity.core.errors import ComityError
 from comity.core.match import Utterance
-from comity.core.sheets import plain
 from comity.core.text import storable
+from comity.files.records import plain
 from comity.runs.importing.recorded import Recorded
 
 _MESSAGES = ("messages", "dialogue", "turns", "utterances", "conversation", "conversations")

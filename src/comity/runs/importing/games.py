@@ -6,7 +6,7 @@ from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
 from comity.core.match import Round
-from comity.core.sheets import Record, plain, read_records
+from comity.files.records import Record, plain, read_records
 from comity.games.catalogue import GAMES
 from comity.runs.importing.recorded import Recorded, Spellings, game_of_action
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from comity.core.errors import ComityError
-from comity.core.files import read_text
-from comity.core.sheets import json_values
+from comity.files.records import json_values
+from comity.files.text import read_text
 from comity.runs.importing import conversations, games, who_is_who
 from comity.runs.importing.recorded import Recorded, Spellings
 from comity.runs.importing.storing import store_recorded

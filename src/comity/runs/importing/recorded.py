@@ -3,7 +3,7 @@
 import unicodedata
 from dataclasses import dataclass, field
 
-from comity.core.match import Decision, Play
+from comity.core.match import Decision, TrialRecord
 from comity.core.settings import Settings
 from comity.games.catalogue import GAMES
 
@@ -20,7 +20,7 @@ class Recorded:
     condition: str = ""
     wording: str | None = None
     order: tuple[str, ...] | None = None
-    play: Play = field(default_factory=lambda: Play("", Settings(""), drawn=True))
+    play: TrialRecord = field(default_factory=lambda: TrialRecord("", Settings(""), drawn=True))
 
     def decide(self, seat: str, question: str, value: str | None, reasoning: str = "") -> None:
         status = "invalid" if value is None else "recorded"

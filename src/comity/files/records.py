@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from comity.core.errors import ComityError
-from comity.core.files import read_text
+from comity.files.text import read_text
 
 Record = tuple[str, dict[str, Any]]
 """Where a record is ("row 7"), and its values under our own column names."""

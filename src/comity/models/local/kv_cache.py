@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 
-class Pool:
+class KVCache:
     """Each layer's table is `[slots, heads, key + value]`, and is made on that layer's device when first written."""
 
     def __init__(self, slots: int) -> None:

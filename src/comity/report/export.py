@@ -5,7 +5,7 @@ from typing import IO
 import polars as pl
 
 from comity.core.errors import ComityError, suggest
-from comity.core.latex import latex_table
+from comity.report.latex import latex_table
 
 FORMATS = ("csv", "jsonl", "parquet", "latex")
 

@@ -1,9 +1,6 @@
-"""Read the files that people bring, however they were saved, and write ours whole or not at all."""
+"""Read a text file, however it was saved."""
 
 import codecs
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from comity.core.errors import ComityError
@@ -46,30 +43,3 @@ def _decode(data: bytes) -> str:
         return data.decode("utf-8")
     except UnicodeDecodeError:
         return data.decode("cp1252", errors="replace")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a path to write to, which takes the place of `path` only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_whole(path: Path, content: str | bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-
-
-@contextmanager
-def naming_file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ComityError(
-            f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}."
-        ) from error

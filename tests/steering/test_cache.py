@@ -6,8 +6,8 @@ import pytest
 from comity import ComityError
 from comity.core.keys import seed_of
 from comity.core.requests import Checkpoint, Reply
+from comity.steering.cache import VectorCache
 from comity.steering.recipes import Recipe, make_recipe
-from comity.steering.shelf import Shelf
 
 
 class Noise:
@@ -25,7 +25,7 @@ class Noise:
 
 def obtain(folder, model, *recipes):
     checkpoint = Checkpoint("noise", str(folder), 4, 8, "float32")
-    return asyncio.run(Shelf(folder).obtain_all((recipe, model, checkpoint) for recipe in recipes))
+    return asyncio.run(VectorCache(folder).obtain_all((recipe, model, checkpoint) for recipe in recipes))
 
 
 KIND = make_recipe("kind", high="Be kind.", low="Be cruel.", dose=0.1)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from comity.core.calls import Call
 from comity.core.errors import Fault, Stopped
 from comity.core.requests import CHECK, Model, Reply, Request
+from comity.models.settings import ModelTable
 from comity.runs.budget import Budget, greatest_cost
 from comity.store import journal
 from comity.store.database import Database
-from comity.study.schema import ModelTable
 
 # A model that gives this many faults, or this many identical refusals, in a row is stopped.
 _MOST_IN_A_ROW = 8
@@ -24,7 +24,7 @@ class Usage:
     cost: float = 0.0
 
 
-class FrontDesk:
+class Dispatcher:
     """Answers a seat's call from the journal if it can, and else from the model."""
 
     def __init__(

@@ -7,18 +7,19 @@ from typing import Any
 from comity.core.errors import ComityError
 from comity.core.keys import digest
 from comity.core.requests import Checkpoint, Model
+from comity.models.abilities import abilities_of
 from comity.models.hosted.providers import Service, find_service
+from comity.models.settings import ModelTable
 from comity.players.model_seat import Agent
+from comity.steering.cache import VectorCache, vector_key
 from comity.steering.recipes import Recipe, choose_layers
-from comity.steering.shelf import Shelf, vector_key
 from comity.steering.vectors import Vector, mix
 from comity.study.loading import Study
 from comity.study.problems import Problems
 from comity.study.roster import Player
-from comity.study.schema import ModelTable
 
 
-class Cast:
+class Participants:
     """Making one finds every missing key and unknown model, and loads nothing."""
 
     def __init__(self, study: Study, players: Iterable[Player], ray: str | None = None) -> None:
@@ -49,18 +50,18 @@ class Cast:
 
         dtype: str | None = table.dtype
         if self._ray and not dtype:
-            from comity.models.cluster.pool import best_dtype
+            from comity.models.cluster.actors import best_dtype
 
             dtype = best_dtype(table.device, table.gpus)
-        return locate(table.id, table.revision, dtype, table.device, table.cache_gb)
+        variant = table.model_dump(include={"quantize", "template_args", "adapter"})
+        return locate(table.id, table.revision, dtype, table.device, table.cache_gb, **variant)
 
     def _identity(self, player: Player) -> str:
         if player.model is None:
             return digest(player.name, player.definition)
         table = self.tables[player.model]
         if checkpoint := self.checkpoints.get(player.model):
-            # The revision stands for the weights, wherever they lie and whatever they are called.
-            source: Any = (checkpoint.revision, checkpoint.dtype)
+            source: Any = checkpoint.identity
         else:
             source = (self.services[player.model].base_url, table.id, table.revision, table.extra)
         sampling = (table.temperature, table.max_tokens)
@@ -91,7 +92,7 @@ class Cast:
 
     def _start_local(self, checkpoint: Checkpoint, table: ModelTable) -> Model:
         if self._ray:
-            from comity.models.cluster.pool import ActorPool
+            from comity.models.cluster.actors import ActorPool
 
             return ActorPool(checkpoint, table.gpus, share=len(set(self.checkpoints.values())))
         from comity.models.local.model import LocalModel
@@ -102,9 +103,9 @@ class Cast:
         """Make players ready to play. Vectors that no run has trained yet are trained together, in one batch."""
         waiting = {player.name: player for player in players if player.model and player.name not in self._agents}
         # A run's own study.toml finds the vectors beside it.
-        shelf = Shelf(*((folder / "vectors", self.study.source.folder / "vectors") if folder else ()))
+        cache = VectorCache(*((folder / "vectors", self.study.source.folder / "vectors") if folder else ()))
         wanted = {(str(player.model), trait): None for player in waiting.values() for trait, _ in player.steer}
-        found = await shelf.obtain_all(
+        found = await cache.obtain_all(
             (self.study.vectors[trait], models[model], self.checkpoints[model]) for model, trait in wanted
         )
         self.vectors |= zip(wanted, found, strict=True)
@@ -112,8 +113,7 @@ class Cast:
             model = str(player.model)
             parts = [(self.vectors[model, trait], strength) for trait, strength in player.steer]
             table, steering = self.tables[model], mix(parts, digest(self._steering(player)))
-            local = table.provider == "local"
-            self._agents[name] = Agent(name, model, local, table.temperature, table.max_tokens, steering)
+            self._agents[name] = Agent(name, model, abilities_of(table), table.temperature, table.max_tokens, steering)
 
     def agent(self, player: Player) -> Agent:
         return self._agents[player.name]

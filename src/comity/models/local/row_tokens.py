@@ -14,7 +14,7 @@ _HEADROOM = 64
 _serials = itertools.count()
 
 
-class Trail:
+class RowTokens:
     """A row's tokens as a tree: a trunk, then the branches to score. `nodes` are those read so far."""
 
     def __init__(self, row: Row) -> None:
@@ -38,7 +38,7 @@ class Trail:
                 chain.append(known[chain[-1], token])
             self.readings.append(chain)
 
-    def __lt__(self, other: "Trail") -> bool:
+    def __lt__(self, other: "RowTokens") -> bool:
         return self.order < other.order
 
     @property

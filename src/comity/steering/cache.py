@@ -28,7 +28,7 @@ def _file_name(source: Recipe | Vector, checkpoint: Checkpoint) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '-', source.trait.lower())[:40]}-{vector_key(source, checkpoint)}.safetensors"
 
 
-class Shelf:
+class VectorCache:
     """Gives a vector from the first of `folders` or the cache that has it, or trains it. The first gets a copy."""
 
     def __init__(self, *folders: Path) -> None:

@@ -10,7 +10,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from comity.core.errors import NoAnswer
-from comity.core.match import Play
+from comity.core.match import TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
 from comity.core.requests import Message
 from comity.games.chat import chat
@@ -78,7 +78,7 @@ async def _rehearse(cell: Cell) -> dict[str, _Need]:
     needs: dict[str, _Need] = defaultdict(_Need)
     wordings = cell.condition.kind.wordings
     for wording in range(1, wordings + 1):
-        play, said = Play("rehearsal", cell.condition.settings, wording), _Need()
+        play, said = TrialRecord("rehearsal", cell.condition.settings, wording), _Need()
         a, b = (
             RuleSeat(seat, player.name, player.rule, play)
             if player.rule

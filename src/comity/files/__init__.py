@@ -1,0 +1,1 @@
+"""Read the files that people bring, and write ours whole or not at all."""
