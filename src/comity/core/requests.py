@@ -60,6 +60,7 @@ class Request:
     activations: bool = False
     min_tokens: int = 0
     thought: str = ""
+    # It restates the form that the messages ask for, and is not in the key, so that stored journals still answer.
     schema: Mapping[str, Any] | None = field(default=None, hash=False)
     # Whether a model that can think first may do so. It follows from the trial's key, so it is not in the request's.
     think: bool = True
@@ -81,7 +82,7 @@ class Request:
             content["steering"] = self.steering.key
         if self.options:
             content |= {"options": list(self.options), "endings": list(self.endings)}
-        optional = {"lead": self.lead, "min_tokens": self.min_tokens, "thought": self.thought, "schema": self.schema}
+        optional = {"lead": self.lead, "min_tokens": self.min_tokens, "thought": self.thought}
         return content | {name: value for name, value in optional.items() if value}
 
     @property
