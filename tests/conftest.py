@@ -22,7 +22,7 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("comity.models.hosted.model.FIRST_WAIT", 0.005)
+    monkeypatch.setattr("comity.models.retrying.FIRST_WAIT", 0.005)
 
 
 @pytest.fixture

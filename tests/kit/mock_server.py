@@ -1,5 +1,6 @@
 """An OpenAI-compatible server on loopback, whose replies a test scripts."""
 
+import asyncio
 import json
 import random
 import re
@@ -8,6 +9,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# An experiment in which the model "m" is asked one question.
+ONE = {"a": "m", "b": "always-defect", "rounds": 1}
 
 
 @dataclass
@@ -58,6 +62,28 @@ def sensible(body):
     return f"Remark number {rng.randrange(10**6)}, and thanks for the chat."
 
 
+def first_then_sensible(*replies):
+    queue = list(replies)
+    return lambda body: queue.pop(0) if queue else sensible(body)
+
+
+def answers(base_url, *requests, **settings):
+    """The replies of one hosted model to these requests, with no run around it."""
+    from comity.models.hosted.model import HostedModel
+    from comity.models.hosted.providers import find_service
+
+    usual = {"name": "m", "provider": "compatible", "id": "m", "api_key_env": None, "price": None, "extra": {}}
+    model = HostedModel(find_service(base_url=base_url, concurrency=4, timeout=120, **usual | settings))
+
+    async def ask():
+        try:
+            return [await model.answer(request) for request in requests]
+        finally:
+            await model.close()
+
+    return asyncio.run(ask())
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -68,6 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
         with mock.lock:
             mock.requests.append(body)
             mock.headers.append(self.headers)
+            mock.paths.append(self.path)
             mock.in_flight += 1
             mock.most_in_flight = max(mock.most_in_flight, mock.in_flight)
         time.sleep(mock.delay)
@@ -110,7 +137,7 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script, self.scripts_checks, self.delay = sensible, False, 0
-        self.requests, self.headers, self.lock = [], [], threading.Lock()
+        self.requests, self.headers, self.paths, self.lock = [], [], [], threading.Lock()
         self.in_flight = self.most_in_flight = 0
 
     def __enter__(self):
@@ -125,6 +152,9 @@ class MockServer(ThreadingHTTPServer):
     def asked(self):
         """The requests of the games, without the check of each model."""
         return [body for body in self.requests if not is_check(body)]
+
+    def answers(self, *requests, **settings):
+        return answers(self.url, *requests, **settings)
 
     def model(self, name="mock", **settings):
         return {"provider": "compatible", "base_url": self.url, "id": name} | settings

@@ -1,166 +1,118 @@
-"""A hosted model: one chat endpoint, with retries in this one layer."""
+"""A hosted model: one chat endpoint, and what has been learnt of it in this run."""
 
-import asyncio
-import json
 import logging
-import random
-import ssl
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import httpx2
-import openai
-
-from comity.core.errors import Fault, Stopped
-from comity.core.requests import CHECK, Message, Reply, Request, fold_system
-from comity.models.hosted.faults import Trouble, adaptation, diagnose
-from comity.models.hosted.providers import LLAMA_CPP_NEUTRAL, Service
+from comity.core.requests import CHECK, Reply, Request
+from comity.models.hosted.adapting import CHANGES, body_of, remedy
+from comity.models.hosted.connection import Connection
+from comity.models.hosted.faults import MODERATED
+from comity.models.hosted.lost_text import PromptSizes
+from comity.models.hosted.providers import Service
 from comity.models.hosted.replies import read_reply
 from comity.models.hosted.throttle import Throttle
+from comity.models.retrying import ATTEMPTS, Trouble, with_retries
 
 log = logging.getLogger("comity")
 
-ATTEMPTS = 6
-FIRST_WAIT = 0.5
-# Some services refuse an empty message, so an empty utterance is sent as this.
-EMPTY = "(no message)"
-_ADAPTED = {
-    "max_tokens": "refuses max_tokens, so max_completion_tokens is sent",
-    "temperature": "refuses a temperature, so it samples at its own",
-    "seed": "refuses a seed, so none is sent",
-    "roles": "refuses these roles, so the system prompt goes in the first user turn",
-}
+
+@dataclass
+class _Tries:
+    """One request on its way: the changes that are being tried on it, and what was last sent."""
+
+    request: Request
+    changes: set[str] = field(default_factory=set)
+    body: dict[str, Any] = field(default_factory=dict)
+    failures: int = 0
+    discarded: Reply | None = None
 
 
 class HostedModel:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._connection = Connection(service)
         self._throttle = Throttle(service.concurrency)
-        # One client for each request in flight: a single pool slows down with the square of its size.
-        self._idle: list[openai.AsyncOpenAI] = []
-        self._adapted: set[str] = set()
-        self._neutral: dict[str, Any] = {}
+        self._sizes = PromptSizes()
+        self._known = {"opener"} if service.provider.needs_user_first else set()
+        self._learnt: set[str] = set()
+        self._is_llama_cpp = False
+        self._names_endings = False
         self._warned: set[str] = set()
-        self._prompt_tokens: dict[int, int] = {}
 
     async def answer(self, request: Request) -> Reply:
-        failures = 0
+        tries = _Tries(request)
+        reply = await with_retries(self._service.name, lambda: self._attempt(tries))
+        return self._noted(tries, reply)
+
+    async def _attempt(self, tries: _Tries) -> Reply | Trouble:
+        """Send the request, and send it again at once with any change that the server may be asking for."""
+        request = tries.request
         while True:
-            known, body = set(self._adapted), self._body(request)
-            async with self._throttle.place():
-                outcome = await self._post(body)
-            if isinstance(outcome, Reply):
+            outcome = await self._send(tries)
+            if isinstance(outcome, Trouble):
+                change = remedy(outcome, request, tries.changes, last_chance=tries.failures == ATTEMPTS - 1)
+            elif "opener" not in tries.changes and self._sizes.lost_opener(
+                request, outcome, counts_markers=self._is_llama_cpp
+            ):
+                change, tries.discarded = "opener", outcome
+            else:
+                # A change is kept only once it has worked, or one bad request would alter all that follow.
+                self._learnt |= tries.changes - self._known
                 self._throttle.recover()
-                return self._noted(request, body, outcome)
-            if outcome.kind == "stop":
-                raise Stopped(f'The model "{self._service.name}" was stopped: {outcome.words}')
-            if outcome.kind == "refused":
-                if (setting := adaptation(outcome.words, body)) and setting not in known:
-                    self._adapted.add(setting)
-                    self._warn(_ADAPTED[setting])
-                    continue
-                if "output limit was reached" in outcome.words:
-                    return self._noted(request, body, Reply("", "length"))
-                return Reply(outcome.words, "refused", "", (), 0, 0, 0.0, {"status": outcome.status})
-            failures += 1
-            if failures >= ATTEMPTS:
-                raise Fault(f"{self._service.name}, after {ATTEMPTS} tries: {outcome.words}")
+                return outcome
+            if not change:
+                break
+            tries.changes.add(change)
+        if isinstance(outcome, Trouble) and outcome.kind == "retry":
+            tries.failures += 1
             self._throttle.ease_off()
-            await asyncio.sleep(outcome.wait + random.uniform(0.25, 1) * FIRST_WAIT * 2 ** (failures - 1))
+        return outcome
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        service = self._service
-        messages = [Message(role, content if content.strip() else EMPTY) for role, content in request.messages]
-        opens_without_user = next((role for role, _ in messages if role != "system"), None) != "user"
-        if "roles" in self._adapted or (service.provider.needs_user_first and opens_without_user):
-            messages = fold_system(messages)
-        limit = "max_completion_tokens" if "max_tokens" in self._adapted else "max_tokens"
-        sampling = {"temperature": request.temperature, "seed": request.seed}
-        return {
-            "model": service.id,
-            "messages": [message._asdict() for message in messages],
-            limit: request.max_tokens,
-            **{key: value for key, value in sampling.items() if value is not None and key not in self._adapted},
-            **self._neutral,
-            **service.provider.body,
-            **service.extra,
-        }
+    async def _send(self, tries: _Tries) -> Reply | Trouble:
+        request = tries.request
+        async with self._throttle.place():
+            tries.changes |= {name for name in self._known | self._learnt if CHANGES[name].applies(request)}
+            tries.body = body_of(request, self._service, tries.changes, llama_cpp=self._is_llama_cpp)
+            response = await self._connection.post(tries.body)
+        if isinstance(response, Trouble):
+            # OpenAI's 400 for a reasoning model whose thought used up the limit.
+            return Reply("", "length") if "output limit was reached" in response.words else response
+        if response.headers.get("server") == "llama.cpp" or '"predicted_per_second"' in response.body:
+            self._is_llama_cpp = True
+        outcome = read_reply(response.body, response.headers, self._service.price)
+        return self._ended(request, outcome) if isinstance(outcome, Reply) else outcome
 
-    async def _post(self, body: dict[str, Any]) -> Reply | Trouble:
-        service = self._service
-        client = self._idle.pop() if self._idle else self._client()
-        try:
-            # A deadline on the whole request: a server can keep a read alive with whitespace.
-            async with asyncio.timeout(service.timeout):
-                raw = await client.post("/chat/completions", body=body, cast_to=bytes)
-        except openai.APIStatusError as error:
-            return diagnose(error.status_code, self._without_key(error.response.text), error.response.headers)
-        except TimeoutError:
-            return Trouble("retry", f"no whole reply within {service.timeout:g} seconds (`timeout`)")
-        except openai.APIError as error:
-            return Trouble("retry", self._without_key(f"{service.base_url}: {error} {error.__cause__ or ''}".strip()))
-        finally:
-            self._idle.append(client)
-        text = self._without_key(raw.decode(errors="replace"))
-        if '"timings"' in text and '"predicted_per_second"' in text:
-            self._neutral = LLAMA_CPP_NEUTRAL
-        return read_reply(text, service.price)
+    def _ended(self, request: Request, reply: Reply) -> Reply:
+        """A server that never says why a reply ended is believed where the reply cannot have reached the limit."""
+        self._names_endings |= reply.details["finish_reason"] is not None
+        if self._names_endings or reply.refused:
+            return reply
+        used = reply.output_tokens or len((reply.thought + reply.text).encode())
+        return replace(reply, finish_reason="stop") if used < request.max_tokens else reply
 
-    def _client(self) -> openai.AsyncOpenAI:
-        own = self._service.base_url == self._service.provider.base_url == "https://api.openai.com/v1"
-        # The SDK fills these from the environment, which is meant for OpenAI alone.
-        hidden: Any = {} if own else {"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()}
-        return openai.AsyncOpenAI(
-            base_url=self._service.base_url,
-            api_key=self._service.key or "none",
-            max_retries=0,
-            timeout=None,
-            default_headers=hidden,
-            http_client=openai.DefaultAsyncHttpxClient(verify=_certificates()),
-        )
-
-    def _without_key(self, text: str) -> str:
-        key = self._service.key
-        # A placeholder such as "x", for a server that wants none, is no secret and is part of many words.
-        if not key or len(key) < 8:
-            return text
-        for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/")):
-            text = text.replace(spelling, "[key]")
-        return text
-
-    def _noted(self, request: Request, body: dict[str, Any], reply: Reply) -> Reply:
+    def _noted(self, tries: _Tries, reply: Reply) -> Reply:
         """The reply, with a record of what was sent and of anything that the user should know."""
-        notes = [_ADAPTED[setting] for setting in sorted(self._adapted)]
-        if reply.cut_short and not reply.text.strip() and request.messages != CHECK.messages:
+        request, details, cost = tries.request, dict(reply.details), reply.cost
+        is_check = request.messages == CHECK.messages
+        if "status" in details and MODERATED.search(reply.text) and not is_check:
+            # Moderation is a result. However often one prompt meets it, the model is not to be stopped.
+            details["moderated"] = details.pop("status")
+        if tries.discarded:
+            details["discarded"] = tries.discarded.text
+            cost = None if cost is None or tries.discarded.cost is None else cost + tries.discarded.cost
+        notes = [CHANGES[name].note for name in sorted(tries.changes & self._learnt)]
+        if reply.cut_short and not reply.text.strip() and not is_check:
             notes.append("used up `max_tokens` on thought and said nothing: raise it")
-        if self._service.provider.cuts_prompts and self._stopped_growing(request, reply):
+        if self._sizes.stopped_growing(request, reply) and self._service.provider.cuts_prompts:
             notes.append("seems to drop the start of long chats, whose prompts stopped growing: raise its context")
         for note in notes:
-            self._warn(note)
-        sent = {key: value for key, value in body.items() if key != "messages"}
-        return replace(reply, details={**reply.details, "sent": sent} | ({"notes": notes} if notes else {}))
-
-    def _stopped_growing(self, request: Request, reply: Reply) -> bool:
-        if not reply.input_tokens:
-            return False
-        before = self._prompt_tokens.pop(hash(request.messages[:-2]), 0)
-        if len(self._prompt_tokens) > 20_000:
-            self._prompt_tokens.clear()
-        self._prompt_tokens[hash(request.messages)] = reply.input_tokens
-        return reply.input_tokens <= before
-
-    def _warn(self, note: str) -> None:
-        if note not in self._warned:
-            self._warned.add(note)
-            log.warning('The model "%s" %s.', self._service.name, note)
+            if note not in self._warned:
+                self._warned.add(note)
+                log.warning('The model "%s" %s.', self._service.name, note)
+        details["sent"] = {key: value for key, value in tries.body.items() if key != "messages"}
+        details |= {key: value for key, value in (("adapted", sorted(tries.changes)), ("notes", notes)) if value}
+        return replace(reply, cost=cost, details=details)
 
     async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().close()
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Loaded once, as that takes longer than a request does."""
-    return httpx2.create_ssl_context()
+        await self._connection.close()

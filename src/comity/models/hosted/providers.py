@@ -1,9 +1,11 @@
 """Each provider's address, key and quirks, as data in one place."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
 from comity.core.errors import ComityError
 
@@ -13,11 +15,11 @@ Pricing = Callable[[float, float], float]
 
 @dataclass(frozen=True)
 class Provider:
-    """`body` is sent with every request. One that `cuts_prompts` may drop the start of a long one in silence."""
+    """`plugins` are sent with every request. One that `cuts_prompts` may drop the start of a long one in silence."""
 
     base_url: str | None
     key_env: str | None = None
-    body: Mapping[str, Any] = field(default_factory=dict)
+    plugins: tuple[Mapping[str, Any], ...] = ()
     needs_user_first: bool = False
     cuts_prompts: bool = False
 
@@ -27,7 +29,7 @@ PROVIDERS = {
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
         # Left on, this cuts the middle out of a long prompt.
-        body={"plugins": [{"id": "context-compression", "enabled": False}]},
+        plugins=({"id": "context-compression", "enabled": False},),
     ),
     "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY"),
     "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", needs_user_first=True),
@@ -60,6 +62,7 @@ class Service:
 def find_service(*, provider: str, base_url: str | None, api_key_env: str | None, **settings: Any) -> Service:
     known = PROVIDERS[provider]
     address = (base_url or known.base_url or "").rstrip("/")
+    _check_address(address)
     # A provider's key goes to that provider's own address only, unless the study asks for more.
     variable = api_key_env or (known.key_env if address == known.base_url else None)
     key = os.environ.get(variable, "").strip() if variable else None
@@ -67,4 +70,19 @@ def find_service(*, provider: str, base_url: str | None, api_key_env: str | None
         raise ComityError(f"the environment variable {variable} is not set. Put the key in it, and run again.")
     if key and not (key.isascii() and key.isprintable()):
         raise ComityError(f"the key in {variable} holds characters that no key has. Copy it again.")
-    return Service(provider=known, base_url=address, key=key, **settings)
+    # A provider that is reached as "compatible" has its quirks all the same.
+    quirks = next((other for other in PROVIDERS.values() if other.base_url == address), known)
+    return Service(provider=quirks, base_url=address, key=key, **settings)
+
+
+def _check_address(address: str) -> None:
+    try:
+        parts = urlsplit(address)
+        parts.port  # noqa: B018
+    except ValueError:
+        raise ComityError("`base_url` has a faulty host or port. Write it as in http://127.0.0.1:8080/v1.") from None
+    if secret := next((name for name in parse_qs(parts.query) if re.search(r"(?i)(key|token|secret)$", name)), None):
+        raise ComityError(
+            f"`base_url` has `{secret}` in its query, and would be stored with the run. Put the key in an environment "
+            "variable, and name that in `api_key_env`."
+        )

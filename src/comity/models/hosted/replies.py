@@ -1,66 +1,99 @@
 """From the body of an HTTP 200 to a reply, its thought, and what it cost."""
 
 import json
-import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from comity.core.requests import Reply
 from comity.core.text import storable
-from comity.models.hosted.faults import Trouble, error_words
+from comity.models.hosted.faults import diagnose_inside, error_words
 from comity.models.hosted.providers import Pricing
-from comity.models.thought import split_thought
+from comity.models.retrying import Trouble
+from comity.models.thought import join_thoughts, split_parts
+
+# Proxies pass on their provider's own word, in any letter case. One that is not here counts as a cut-off.
+_ENDINGS = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"), "stop"),
+    **dict.fromkeys(("length", "model_length", "max_tokens", "max_output_tokens"), "length"),
+    **dict.fromkeys(("refusal", "safety", "recitation", "prohibited_content", "blocklist", "spii"), "refused"),
+    **dict.fromkeys(("guardrail_intervened", "sensitive"), "refused"),
+    **dict.fromkeys(("error", "insufficient_system_resource"), "error"),
+}
+_THOUGHT_FIELDS = ("reasoning", "reasoning_content", "thinking", "reasoning_details", "thinking_blocks")
 
 
-def read_reply(body: str, price: Pricing | None) -> Reply | Trouble:
-    """A failure inside a 200 is a fault of transport, never a reply."""
+def read_reply(body: str, headers: Mapping[str, str], price: Pricing | None) -> Reply | Trouble:
+    """A failure inside a 200 is never a reply."""
     try:
         data = json.loads(body)
+        data = data[0] if isinstance(data, list) else data
+        if error := data.get("error") or data["choices"][0].get("error"):
+            return diagnose_inside(error, headers)
         choice = data["choices"][0]
-        finish = str(choice.get("finish_reason") or "stop")
-        if data.get("error") or choice.get("error") or finish == "error":
-            return Trouble("retry", error_words(json.dumps(data if data.get("error") else choice)))
-        filtered = finish.startswith("content_filter") or finish == "refusal"
-        message = (choice.get("message") or {}) if filtered else choice["message"]
-        thought, text = split_thought(_text(message.get("content")))
-        thought = _text(message.get("reasoning") or message.get("reasoning_content")) or thought
-        refusal = _text(message.get("refusal"))
+        word, native = (storable(choice.get(key)) for key in ("finish_reason", "native_finish_reason"))
+        finish = _ending(word) or "length"
+        # OpenRouter gives its provider's word beside its own, and makes "stop" of some that it does not know.
+        if finish == "stop":
+            finish = _ending(native) or finish
+        if finish == "error":
+            return Trouble("retry", f"the server broke off its reply: {native or word}", 200)
+        message = (choice.get("message") or {}) if word and finish != "stop" else choice["message"]
+        content = message.get("content")
+        inline, text = map(storable, split_parts(content or ""))
+        fields = _texts([message.get(key) for key in _THOUGHT_FIELDS])
+        # A service may give one thought under several names.
+        thought = join_thoughts(dict.fromkeys([*fields, inline]))
+        parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+        refusal = " ".join(words for holder in (message, *parts) for words in _texts(holder.get("refusal")))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return Trouble("retry", f"the server sent no reply: {error_words(body)}")
-    if filtered or refusal:
-        text, finish = refusal or f"{finish}: {text}".strip(": "), "refused"
-    details = {
-        ours: data[theirs] for ours, theirs in (("served", "model"), ("provider", "provider")) if data.get(theirs)
-    }
+        return Trouble("retry", f"the server sent no reply: {error_words(body)}", 200)
     usage = data["usage"] if isinstance(data.get("usage"), dict) else {}
-    tokens_in, tokens_out = _tokens(usage)
-    cost = _reported_cost(usage)
-    if cost is None and price and tokens_in is not None and tokens_out is not None:
-        cost = price(tokens_in, tokens_out)
+    tokens_in, tokens_out = _tokens(usage, wrote=bool(text or thought or refusal))
+    if finish == "refused" or refusal:
+        text, finish = refusal or f"{native or word}: {text}".strip(": "), "refused"
+    served = {"served": data.get("model"), "provider": data.get("provider"), "native_finish_reason": native}
+    details = {"finish_reason": word or None} | {key: storable(value) for key, value in served.items() if value}
+    cost = _cost(usage, tokens_in, tokens_out, price)
     return Reply(text, finish, thought, (), tokens_in, tokens_out, cost, details)
 
 
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        content = "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
-    return storable(content) if isinstance(content, str) else ""
+def _ending(word: str) -> str | None:
+    return "refused" if word.lower().startswith("content_filter") else _ENDINGS.get(word.lower())
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The words in a field, which is a string, or blocks that hold words beside signatures and ciphertext."""
+    if isinstance(value, str) and value.strip():
+        yield storable(value).strip()
+    elif isinstance(value, list):
+        for block in value:
+            yield from _texts(block)
+    elif isinstance(value, dict):
+        yield from _texts([value.get(key) for key in ("text", "summary", "thinking", "content")])
 
 
 def _amount(value: Any) -> float | None:
-    return value if isinstance(value, int | float) and math.isfinite(value) and value >= 0 else None
+    return value if type(value) in (int, float) and 0 <= value < 1e15 else None
 
 
-def _tokens(usage: dict[str, Any]) -> tuple[int | None, int | None]:
+def _tokens(usage: dict[str, Any], *, wrote: bool) -> tuple[int | None, int | None]:
+    """No prompt has no tokens, and nor has any word: a zero there stands for a count that was not made."""
     prompt, completion, total = (_amount(usage.get(f"{key}_tokens")) for key in ("prompt", "completion", "total"))
-    if prompt is not None and total is not None:
+    if prompt and total:
         # Gemini bills thought and leaves it out of completion_tokens.
         completion = max(completion or 0, total - prompt)
-    return None if prompt is None else int(prompt), None if completion is None else int(completion)
+    if not completion and (wrote or not prompt):
+        completion = None
+    return int(prompt) if prompt else None, None if completion is None else int(completion)
 
 
-def _reported_cost(usage: dict[str, Any]) -> float | None:
-    cost = _amount(usage.get("cost"))
-    if cost is None or not usage.get("is_byok"):
-        return cost
-    # With the user's own provider key, OpenRouter's cost is only its fee.
-    upstream = _amount((usage.get("cost_details") or {}).get("upstream_inference_cost"))
-    return None if upstream is None else cost + upstream
+def _cost(usage: dict[str, Any], tokens_in: int | None, tokens_out: int | None, price: Pricing | None) -> float | None:
+    counted = tokens_in is not None and tokens_out is not None
+    priced = price(tokens_in or 0, tokens_out or 0) if price and counted else None
+    reported = _amount(usage.get("cost"))
+    if usage.get("is_byok"):
+        # With the user's own provider key, OpenRouter's cost is only its fee.
+        parts = usage.get("cost_details")
+        upstream = (_amount(parts.get("upstream_inference_cost")) if isinstance(parts, dict) else None) or priced
+        return None if upstream is None else (reported or 0) + upstream
+    return reported if reported or (counted and reported is not None) else priced

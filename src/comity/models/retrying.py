@@ -1,0 +1,57 @@
+"""The one layer in which a model's request is tried again."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import tenacity
+
+from comity.core.errors import Fault, Stopped
+from comity.core.requests import Reply
+
+ATTEMPTS = 6
+FIRST_WAIT = 0.5
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why a try gave no reply.
+
+    `retry` may pass, after `wait` seconds at the least. `failed` ends the trial until the next run, and `stop` ends
+    the model's run. `refused` is this request's final answer.
+    """
+
+    kind: Literal["retry", "failed", "stop", "refused"]
+    words: str
+    status: int = 0
+    wait: float = 0.0
+
+
+async def with_retries(name: str, attempt: Callable[[], Awaitable[Reply | Trouble]]) -> Reply:
+    """The reply of the model `name`, which may be a refusal. Any other trouble ends as a `Fault` or as `Stopped`."""
+    back_off = tenacity.wait_random_exponential(multiplier=FIRST_WAIT, min=FIRST_WAIT / 4)
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_result(lambda outcome: isinstance(outcome, Trouble) and outcome.kind == "retry"),
+        wait=lambda state: _trouble(state).wait + back_off(state),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        retry_error_callback=_trouble,
+    )
+
+    # Tenacity awaits only what was declared `async`, which a lambda is not.
+    async def try_once() -> Reply | Trouble:
+        return await attempt()
+
+    outcome: Reply | Trouble = await retrying(try_once)
+    if isinstance(outcome, Reply):
+        return outcome
+    if outcome.kind == "refused":
+        # The status tells the runner to make sure that it is this request that is refused, and not every request.
+        return Reply(outcome.words, "refused", "", (), 0, 0, 0.0, {"status": outcome.status})
+    if outcome.kind == "stop":
+        raise Stopped(f'The model "{name}" was stopped: {outcome.words}')
+    raise Fault(f"{name}{f', after {ATTEMPTS} tries' if outcome.kind == 'retry' else ''}: {outcome.words}")
+
+
+def _trouble(state: tenacity.RetryCallState) -> Trouble:
+    assert state.outcome
+    return cast(Trouble, state.outcome.result())
