@@ -13,10 +13,10 @@ from comity.core.errors import Fault
 from comity.core.requests import Checkpoint, Reply, Request
 from comity.models.local.checkpoints import weights_folder
 from comity.models.local.engines import start_engine
+from comity.models.local.loading import between_loads, while_loading
 from comity.models.local.rows import Engine, Row
 from comity.models.local.tokens import Branch, Codec
 from comity.models.local.weights import load_weights
-from comity.models.thought import split_thought
 
 log = logging.getLogger("comity")
 
@@ -44,11 +44,12 @@ class LocalModel:
     def _load(self) -> None:
         log.info("Loading %s (%s).", self.checkpoint.id, self.checkpoint.dtype)
         folder = weights_folder(self.checkpoint)
-        self.codec = Codec.load(folder, self.checkpoint.id)
+        self.codec = Codec.load(folder, self.checkpoint.id, self.checkpoint.template_args)
         model = load_weights(folder, self.checkpoint)
         self._context: int = getattr(model.config.get_text_config(), "max_position_embeddings", 2**31)
         self._stops = _stop_tokens(model, self.codec)
-        self._engine: Engine = start_engine(model, self.checkpoint.cache_gb, self.checkpoint.quantize)
+        with while_loading():
+            self._engine: Engine = start_engine(model, self.checkpoint.cache_gb, self.checkpoint.quantize)
 
     async def answer(self, request: Request) -> Reply:
         await self.load()
@@ -82,7 +83,7 @@ class LocalModel:
 
     def _reply(self, row: Row, spellings: tuple[tuple[Branch, ...], ...]) -> Reply:
         scores = iter(row.branch_scores)
-        thought, text = split_thought(self.codec.decode(row.generated))
+        thought, text = self.codec.thinking.split(row.prompt, row.generated)
         fed_back = max(0, len(row.generated) - (row.finish_reason == "length"))
         read = min(len(row.prompt), max(0, row.computed - fed_back))
         return Reply(
@@ -110,7 +111,7 @@ class LocalModel:
                 for row in [row for row, waiter in self._waiters.items() if waiter.cancelled()]:
                     self._engine.abort(row)
                     del self._waiters[row]
-                for row in await loop.run_in_executor(self._thread, self._engine.step):
+                for row in await loop.run_in_executor(self._thread, self._step):
                     if not (waiter := self._waiters.pop(row)).done():
                         waiter.set_result(None)
         except Exception as error:
@@ -120,6 +121,10 @@ class LocalModel:
             for waiter in waiters.values():
                 if not waiter.done():
                     waiter.set_exception(Fault(f"{self.checkpoint.id}: {type(error).__name__}: {error}"))
+
+    def _step(self) -> list[Row]:
+        with between_loads():
+            return self._engine.step()
 
     async def close(self) -> None:
         if self._pump:
@@ -138,5 +143,5 @@ def _stop_tokens(model: Any, codec: Codec) -> frozenset[int]:
     ends = model.generation_config.eos_token_id
     stops = {*(ends if isinstance(ends, list) else [ends]), codec.tokenizer.eos_token_id}
     # Gemma ends a turn with a token that some of its checkpoints do not list.
-    stops.add(codec.tokenizer.get_added_vocab().get("<end_of_turn>"))
+    stops.update(map(codec.tokenizer.get_added_vocab().get, ("<end_of_turn>", "<turn|>")))
     return frozenset(stop for stop in stops if stop is not None)

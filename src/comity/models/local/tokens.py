@@ -1,12 +1,16 @@
-"""Between requests and tokens: chat templates, and options as token sequences."""
+"""Between requests and tokens: prompts, and options as token sequences."""
 
+import json
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from comity.core.errors import ComityError
-from comity.core.requests import Message, Request, fold_system
+from comity.core.requests import Message, Request
+from comity.models.local.chat_template import ChatTemplate
+from comity.models.local.loading import while_loading
+from comity.models.local.thinking import Thinking
 
 # Enough of the prompt's end for an option to be tokenised as it would be in place.
 _TAIL = 48
@@ -16,38 +20,46 @@ Branch = tuple[int, ...]
 
 
 class Codec:
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, name: str = "the model", template_args: str | None = None) -> None:
         self.tokenizer = tokenizer
-        self._control = [str(token) for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self.thinking = Thinking(tokenizer, self.decode)
+        self._template = ChatTemplate(tokenizer, name, json.loads(template_args or "{}"))
+        special = [str(token) for token in tokenizer.added_tokens_decoder.values() if token.special]
+        markers = list(self.thinking.tokens.values())
+        self._control = [*special, *(marker for marker in markers if marker not in special)]
+        # Magistral thinks only if its system prompt shows it the markers, so there they stay tokens.
+        shown = markers if len(markers) == 2 else []
+        self._control_in_system = [token for token in self._control if token not in shown]
         self._branches = lru_cache(maxsize=256)(self._split_options)
 
     @classmethod
-    def load(cls, folder: Path, name: str) -> "Codec":
-        from transformers import AutoTokenizer
-
+    def load(cls, folder: Path, name: str, template_args: str | None = None) -> "Codec":
+        """`template_args` is JSON, as a checkpoint holds it."""
         try:
-            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            with while_loading():
+                tokenizer = _load_tokenizer(Path(folder))
         except Exception as error:
             raise ComityError(f"{name}: its tokenizer could not be loaded: {error}") from error
         if not tokenizer.chat_template:
             raise ComityError(f"{name} has no chat template. Use the instruction-tuned version of the model.")
-        return cls(tokenizer)
+        return cls(tokenizer, name, template_args)
 
-    def render(self, messages: Sequence[Message]) -> str:
-        """The prompt, with every message's text in it whatever the template thinks of system messages."""
-        messages = [Message(role, self._as_text(content)) for role, content in messages]
-        problem = "it drops a message"
-        for attempt in (messages, fold_system(messages)):
-            try:
-                prompt: str = self.tokenizer.apply_chat_template(
-                    [message._asdict() for message in attempt], tokenize=False, add_generation_prompt=True
-                )
-            except Exception as error:
-                problem = str(error)
-                continue
-            if _holds_all(prompt, attempt):
-                return prompt
-        raise ComityError(f"The model's chat template cannot render this conversation: {problem}")
+    def render(self, messages: Sequence[Message], *, think: bool = True) -> str:
+        """The prompt, up to where the model's turn begins."""
+        turns = [
+            Message(role, _as_text(content, self._control_in_system if role == "system" else self._control))
+            for role, content in messages
+        ]
+        return self._template.render(turns, think=think)
+
+    def prompt(self, request: Request) -> str:
+        """All the text that the model reads: the messages, then its earlier thought, closed, and then the lead."""
+        answering = bool(request.lead or request.options or request.thought)
+        # An answer that no thought comes before is asked as the template asks for one with thinking off.
+        text = self.render(request.messages, think=bool(request.thought) if answering else request.think)
+        if answering or not (request.think or self._template.thinking_is_set):
+            text = self.thinking.closed(text, _as_text(request.thought, self._control))
+        return text + request.lead
 
     def encode(self, text: str) -> list[int]:
         # The template has put in the special tokens already.
@@ -60,7 +72,7 @@ class Codec:
 
     def prepare(self, request: Request) -> tuple[list[int], tuple[tuple[Branch, ...], ...]]:
         """The prompt's tokens and, for each option, the token sequences that spell it."""
-        text = self.render(request.messages) + request.lead
+        text = self.prompt(request)
         prompt = self.encode(text)
         if not request.options:
             return prompt, ()
@@ -82,17 +94,29 @@ class Codec:
             branches.append(tuple(sorted(shortest)))
         return len(before) - kept, tuple(branches)
 
-    def _as_text(self, content: str) -> str:
-        """Break up control tokens in a message, so that a partner's words cannot open a turn."""
-        for token in self._control:
-            if len(token) > 1 and token in content:
-                content = content.replace(token, token[0] + _ZERO_WIDTH_SPACE + token[1:])
-        return content
+
+def _load_tokenizer(folder: Path) -> Any:
+    from transformers import AutoTokenizer
+
+    # Where mistral-common is installed, transformers would pick its tokenizer, which has no template.
+    options = {"mistral_format": False}
+    if (folder / "tekken.json").exists():
+        # transformers warns that the tokenizer.json of such checkpoints splits words wrongly without this.
+        options["fix_mistral_regex"] = True
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **options)
+    # A model that also takes images may keep its template for its processor alone.
+    if not tokenizer.chat_template and (file := folder / "chat_template.json").exists():
+        tokenizer.chat_template = json.loads(file.read_text("utf-8"))["chat_template"]
+    return tokenizer
+
+
+def _as_text(content: str, control: list[str]) -> str:
+    """Break up control tokens in a message, so that a partner's words cannot open a turn or a thought."""
+    for token in control:
+        if len(token) > 1 and token in content:
+            content = content.replace(token, token[0] + _ZERO_WIDTH_SPACE + token[1:])
+    return content
 
 
 def _agreed(one: list[int], other: list[int]) -> int:
     return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
-
-
-def _holds_all(prompt: str, messages: Sequence[Message]) -> bool:
-    return all(message.content.strip() in prompt for message in messages)

@@ -8,25 +8,94 @@ import torch
 from comity.core.errors import ComityError
 from comity.core.requests import Checkpoint
 from comity.models.local import hardware
+from comity.models.local.adapters import merge_adapter
+from comity.models.local.loading import while_loading
 
 
 def load_weights(folder: Path, checkpoint: Checkpoint) -> Any:
-    from transformers import AutoModelForCausalLM, GenerationConfig, logging
+    """The checkpoint's text model, frozen, with its adapter merged in and no weight left to chance."""
+    with while_loading():
+        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, GenerationConfig, logging
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    device = hardware.pick_device(checkpoint.device)
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        device = hardware.pick_device(checkpoint.device)
+        try:
+            model, report = _from_folder(folder, getattr(torch, checkpoint.dtype), device)
+        except Exception as error:
+            raise ComityError(f"{checkpoint.id} could not be loaded: {error}") from error
+        _check_whole(model, report, checkpoint.id)
+        ends = model.generation_config.eos_token_id
+        if checkpoint.adapter:
+            model = merge_adapter(model, checkpoint)
+        if type(model.config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+            model = _text_model(model)
+    # Keep only the end tokens, or the model's own sampling settings would slip into the padded path.
+    model.generation_config = GenerationConfig(eos_token_id=ends)
+    return model.eval().requires_grad_(False)
+
+
+def _from_folder(folder: Path, dtype: torch.dtype, device: str) -> tuple[Any, dict[str, Any]]:
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+    from transformers.quantizers import AutoHfQuantizer
+
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    text = config.get_text_config()
+    quantized = getattr(config, "quantization_config", None) or getattr(text, "quantization_config", None)
+    # transformers would read such weights as if they were plain numbers.
+    if quantized and not AutoHfQuantizer.supports_quant_method(quantized):
+        raise ValueError(f'it is quantised with "{quantized.get("quant_method")}", which transformers cannot read.')
+    # Mistral Small 3.1 and later are text models inside models that also take images.
+    wrapped = type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING and type(text) in MODEL_FOR_CAUSAL_LM_MAPPING
     try:
-        model = AutoModelForCausalLM.from_pretrained(
+        model, report = (AutoModelForImageTextToText if wrapped else AutoModelForCausalLM).from_pretrained(
             folder,
-            dtype=getattr(torch, checkpoint.dtype),
+            dtype=dtype,
             # "auto" spreads a model that is too large for one GPU over all of them.
             device_map="auto" if device == "cuda" else device,
             use_safetensors=True,
             trust_remote_code=False,
+            # A wrong shape then comes in the report, where it has a name.
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
         )
-    except Exception as error:
-        raise ComityError(f"{checkpoint.id} could not be loaded: {error}") from error
-    # Keep only the end tokens, or the model's own sampling settings would slip into the padded path.
-    model.generation_config = GenerationConfig(eos_token_id=model.generation_config.eos_token_id)
-    return model.eval().requires_grad_(False)
+    except ImportError as error:
+        if not quantized:
+            raise
+        raise ValueError(f"it is quantised, and the library for that is missing. {error}") from error
+    return model, report
+
+
+def _check_whole(model: Any, report: dict[str, Any], name: str) -> None:
+    """transformers fills at random what it did not find. That is harmless only in the parts for images and sound."""
+    for_text = (model.get_decoder(), model.get_output_embeddings())
+    used = tuple(f"{path}.".lstrip(".") for path, module in model.named_modules() if module in for_text)
+    if model.config.get_text_config() is model.config:
+        used = ("",)
+    faults = {
+        "are missing from its files": report["missing_keys"],
+        "have another shape than its config.json says": [key for key, *_ in report["mismatched_keys"]],
+    }
+    for fault, keys in faults.items():
+        if needed := sorted(key for key in keys if key.startswith(used)):
+            packed = any(word in key for key in report["unexpected_keys"] for word in ("qweight", "packed", "scale"))
+            raise ComityError(
+                f"{name}: {len(needed):,} of its weights, such as {needed[0]}, {fault}, so it would play with random "
+                "ones. "
+                + (
+                    "It seems to be quantised, in a way that cannot be read here: use the unquantised model."
+                    if packed
+                    else "Download or save the model again, whole."
+                )
+            )
+
+
+def _text_model(whole: Any) -> Any:
+    from transformers import AutoModelForCausalLM
+
+    decoder = whole.get_decoder()
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(decoder.config)
+    setattr(model, model.base_model_prefix, decoder)
+    model.set_output_embeddings(whole.get_output_embeddings())
+    return model
