@@ -11,24 +11,25 @@ import transformers
 
 from comity.core.requests import Steering
 from comity.models.local.engines import start_engine
-from comity.models.local.hardware import Limits
+from comity.models.local.memory import Limits
 from comity.models.local.network import Network
 from comity.models.local.packed import PackedEngine
 from comity.models.local.padded import PaddedEngine
 from comity.models.local.prepack import prepack
 from comity.models.local.rows import Row
-from comity.models.local.sampling import sample
+from comity.models.local.sampling import Draw
+from comity.models.local.transfer import Upload
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SHAPE = {
     "vocab_size": 300,
-    "hidden_size": 32,
-    "intermediate_size": 48,
+    "hidden_size": 64,
+    "intermediate_size": 96,
     "num_hidden_layers": 4,
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
-    "head_dim": 8,
-    "initializer_range": 0.3,
+    "head_dim": 32,
+    "initializer_range": 0.2,
     "pad_token_id": 0,
 }
 FAMILIES = {
@@ -51,7 +52,7 @@ def tiny(family, **settings):
 
 def steering(seed):
     rng = np.random.default_rng(seed)
-    return Steering(f"vector {seed}", {layer: 3 * rng.normal(size=32).astype("f") for layer in (seed % 2, 2)})
+    return Steering(f"vector {seed}", {layer: 3 * rng.normal(size=64).astype("f") for layer in (seed % 2, 2)})
 
 
 def oracle(model, tokens, steer):
@@ -109,6 +110,12 @@ def mixed_rows():
     return rows
 
 
+def within(limits, model):
+    engine = start_engine(model)
+    engine.restart(limits)
+    return engine
+
+
 def drain(engine, rows, join_every=0):
     finished = []
     for index, row in enumerate(rows):
@@ -133,19 +140,19 @@ def test_a_batch_that_mixes_vectors_matches_the_oracle(family):
 @pytest.mark.parametrize(("slots", "step_tokens"), [(80, 7), (130, 64), (400, 1000)])
 def test_a_small_cache_evicts_and_sends_rows_back_without_changing_results(slots, step_tokens):
     model = tiny("llama")
-    engine = PackedEngine(start_engine(copy.deepcopy(model)).network, Limits(slots, 16, step_tokens))
+    engine = within(Limits(slots, 16, step_tokens), copy.deepcopy(model))
     long_replies = [Row([n, 2, 3], max_tokens=72) for n in range(1, 7)]
     for row in drain(engine, long_replies + mixed_rows()):
         assert_matches_oracle(model, row)
-    assert all(len(table) == slots for table in engine.pool.layers.values())
+    assert all(len(table) == slots for table in engine.cache.tables.values())
 
 
 def test_the_reserve_of_the_cache_is_touched_only_by_a_batch_that_needs_it():
     model = tiny("llama")
-    engine = PackedEngine(start_engine(copy.deepcopy(model)).network, Limits(400, 16, 400, reserve=0.75))
+    engine = within(Limits(400, 16, 400, reserve=0.75), copy.deepcopy(model))
     drain(engine, [Row([1], max_tokens=1)])
     with torch.inference_mode():
-        table = engine.pool.layers[0]
+        table = engine.cache.tables[0]
         table[1:] = torch.nan
     for first in range(2, 12):
         drain(engine, [Row([first] * 30, max_tokens=2)])
@@ -157,7 +164,7 @@ def test_the_reserve_of_the_cache_is_touched_only_by_a_batch_that_needs_it():
 
 @pytest.mark.parametrize(("slots", "reserve"), [(500, 0), (2000, 0.9)])
 def test_a_chat_keeps_the_history_of_the_seat_that_waits(slots, reserve):
-    engine = PackedEngine(start_engine(tiny("llama")).network, Limits(slots, 16, 400, reserve))
+    engine = within(Limits(slots, 16, 400, reserve), tiny("llama"))
 
     def tokens_computed(paired):
         generator, computed = random.Random(paired), 0
@@ -189,14 +196,14 @@ def test_fused_layers_give_their_own_outputs_whatever_each_is_given():
     for layer in (attention.q_proj, attention.k_proj, attention.v_proj):
         layer.bias.normal_()
     prepack(fused := copy.deepcopy(attention))
-    one, other = torch.randn(2, 1, 5, 32)
+    one, other = torch.randn(2, 1, 5, 64)
     for name, inputs in (("k", one), ("q", one), ("q", one), ("v", other), ("k", one)):
         torch.testing.assert_close(getattr(fused, f"{name}_proj")(inputs), getattr(attention, f"{name}_proj")(inputs))
 
 
 def test_the_padded_engine_matches_the_oracle():
     model = tiny("gemma2")
-    for row in drain(PaddedEngine(Network(copy.deepcopy(model))), mixed_rows()):
+    for row in drain(PaddedEngine(Network(copy.deepcopy(model)), Limits(900, 16, 1)), mixed_rows()):
         assert_matches_oracle(model, row)
 
 
@@ -241,7 +248,8 @@ def test_sampling_follows_the_distribution_at_each_temperature():
     logits = torch.full((4000, 700), -torch.inf)
     logits[:, [3, 4, 650]] = torch.tensor([0.5, 0.2, 0.3]).log()
     for temperature, expected in ((1.0, [0.5, 0.2, 0.3]), (0.5, [25 / 38, 4 / 38, 9 / 38]), (0, [1, 0, 0])):
-        tokens = sample(logits.clone(), [Row([], temperature=temperature, seed=seed) for seed in range(4000)])
+        rows = [Row([], temperature=temperature, seed=seed) for seed in range(4000)]
+        tokens = Draw(rows, 700, Upload()).tokens(logits.clone()).tolist()
         assert [tokens.count(token) / 4000 for token in (3, 4, 650)] == pytest.approx(expected, abs=0.025)
 
 
@@ -260,11 +268,12 @@ def test_running_out_of_memory_shrinks_the_batch_and_goes_on():
 
 
 def test_an_aborted_row_leaves_and_one_too_large_for_the_cache_gets_an_error():
-    engine = PackedEngine(start_engine(tiny("llama")).network, Limits(64, 4, 16))
+    engine = within(Limits(64, 4, 16), tiny("llama"))
     aborted = Row([1, 2, 3], max_tokens=50)
     engine.add(aborted)
     engine.step()
     engine.abort(aborted)
+    assert engine.step() == []
     assert not engine.busy
     large, fitting = drain(engine, [Row(list(range(1, 100)), max_tokens=1), Row([1] * 60, max_tokens=2)])
     assert "cache_gb" in large.error

@@ -3,7 +3,7 @@
 import torch
 from kit import SMALL
 
-from comity.models.local import hardware
+from comity.models.local import memory
 from comity.models.local.model import LocalModel
 
 GB = 2**30
@@ -14,7 +14,8 @@ def test_on_gpus_the_cache_and_the_batch_follow_the_free_memory_of_the_fullest(m
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free[device.index], 80 * GB))
 
     def limits(*gpus, cache_gb=None):
-        return hardware.limits({torch.device("cuda", n) for n in gpus}, 24 * GB, 2**17, cache_gb)
+        need = memory.Need(frozenset(torch.device("cuda", n) for n in gpus), 24 * GB, 2**17, cache_gb)
+        return memory.limits(need, [need])
 
     assert 25 * GB < limits(0).slots * 2**17 < 50 * GB
     assert limits(1).slots < limits(0, 1).slots < 4 * GB / 2**17

@@ -1,26 +1,15 @@
-"""What this machine offers: a device, a dtype, and room for the batch and the cache."""
+"""What this machine offers: a device, a dtype, and memory."""
 
-from dataclasses import dataclass
+import math
+import mmap
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
 
-import psutil
 import torch
+from torch import Tensor
 
 from comity.core.errors import ComityError
-
-_GB = 2**30
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The most that the engine holds: tokens in its cache, and rows and new tokens in one step.
-
-    `reserve` is the share of the cache that stays untouched until a large batch needs it.
-    """
-
-    slots: int
-    rows: int
-    step_tokens: int
-    reserve: float = 0.0
 
 
 def pick_device(asked: str | None) -> str:
@@ -44,20 +33,15 @@ def best_dtype(device: str) -> str:
     return "bfloat16" if native else "float32"
 
 
-def limits(devices: set[torch.device], weight_bytes: int, token_bytes: int, cache_gb: float | None) -> Limits:
-    """Size the cache and the batch from the memory that is free once the weights are loaded."""
-    gpus = [device for device in devices if device.type == "cuda"]
-    if gpus:
-        free = min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
-        room = 0.7 * free * len(gpus)
-        step_tokens = min(8192, max(256, free // 2**21))
-    else:
-        # Main memory is shared with everything else, and past a hundred rows a processor gains little.
-        room = min(max(2.5 * _GB, weight_bytes), psutil.virtual_memory().available / 2)
-        step_tokens = 384
-    slots = int((cache_gb * _GB if cache_gb else room) // token_bytes)
-    reserve = 0.0 if gpus or cache_gb else 0.6
-    return Limits(max(64, min(slots, 2**21)), min(step_tokens, 1024), step_tokens, reserve)
+def allocate(shape: Sequence[int], like: Tensor) -> Tensor:
+    """Memory that is read in no order, or once through, which goes half as fast again on huge pages."""
+    size = math.prod(shape) * like.dtype.itemsize
+    if sys.platform == "linux" and like.is_cpu and size:
+        with suppress(OSError):
+            memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+            memory.madvise(mmap.MADV_HUGEPAGE)
+            return torch.frombuffer(memory, dtype=like.dtype).view(shape)
+    return like.new_empty(shape)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

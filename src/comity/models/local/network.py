@@ -1,15 +1,21 @@
 """A transformers model with steering hooks on its blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from boltons.cacheutils import LRU
 from torch import Tensor, nn
 
 from comity.core.errors import ComityError
 from comity.core.requests import Steering
+
+Places = tuple[Sequence[int] | Tensor | int, Sequence[int] | Tensor]
+# So many steerings stay on the device, and are not sent again at each step.
+_RESIDENT = 512
 
 
 class Network:
@@ -20,43 +26,82 @@ class Network:
         self.config = model.config.get_text_config()
         self.device: torch.device = model.get_input_embeddings().weight.device
         self.blocks = _blocks_of(model, self.config.num_hidden_layers)
+        self.vocabulary: int = len(model.get_output_embeddings().weight)
         self.weight_bytes = sum(weight.nbytes for weight in model.parameters())
         self.devices = {weight.device for weight in model.parameters()}
         self._offsets: dict[int, Tensor] = {}
         self._owners = torch.empty(0)
-        self._watched: tuple[list[int], list[int]] | None = None
+        self._watched: Places | None = None
         self._seen: list[Tensor] = []
+        self._resident: dict[Steering | None, Tensor] = LRU(_RESIDENT)
+        # What computes each block, for which a faster equal may be put.
+        self.forwards: list[Callable[..., Any]] = [block.forward for block in self.blocks]
+        self._running, self._given, self._last = range(len(self.blocks)), torch.empty(0), torch.empty(0)
+        self._kept: int | None = None
+        self._tuples = False
         for layer, block in enumerate(self.blocks):
+            block.forward = partial(self._forward, layer)
             block.register_forward_hook(partial(self._after_block, layer))
 
     @contextmanager
     def steered(
-        self, steerings: Sequence[Steering | None], owners: Tensor, watched: tuple[list[int], list[int]] | None = None
+        self, steerings: Sequence[Steering | None], owners: Tensor, watched: Places | None = None
     ) -> Iterator[list[Tensor]]:
         """Within this, position `[i, j]` of the input gets `steerings[owners[i, j]]`.
 
         The list that it gives fills with each block's output at the `watched` (row, column) positions.
         """
         layers = {layer for steering in steerings if steering for layer in steering.offsets}
-        for layer in layers:
-            table = torch.zeros(len(steerings), self.config.hidden_size)
-            for index, steering in enumerate(steerings):
-                if steering and layer in steering.offsets:
-                    table[index] = torch.tensor(steering.offsets[layer])
-            self._offsets[layer] = table
+        if layers:
+            tables = torch.stack([self._table(steering) for steering in steerings], 1)
+            self._offsets = {layer: tables[layer] for layer in layers}
         self._owners, self._watched, self._seen = owners, watched, []
         try:
             yield self._seen
         finally:
             self._offsets, self._watched = {}, None
 
+    def _table(self, steering: Steering | None) -> Tensor:
+        if steering not in self._resident:
+            table = np.zeros((len(self.blocks), self.config.hidden_size), np.float32)
+            for layer, offset in steering.offsets.items() if steering else ():
+                table[layer] = offset
+            self._resident[steering] = torch.from_numpy(table).to(self.model.dtype).to(self.device)
+        return self._resident[steering]
+
+    def decode(
+        self, running: range, given: Tensor | None = None, kept: int | None = None, **inputs: Any
+    ) -> tuple[Tensor, Tensor]:
+        """The final hidden states when only the `running` blocks work, and the `kept` one's output before steering.
+
+        The blocks before them give `given`, and those after them pass on what they get.
+        """
+        self._running, self._kept = running, kept
+        self._given = self._given if given is None else given[None]
+        try:
+            final = self.model.get_decoder()(**inputs, use_cache=False).last_hidden_state[0]
+            return final, self._last
+        finally:
+            self._running, self._kept = range(len(self.blocks)), None
+            self._given = self._last = torch.empty(0)
+
+    def _forward(self, layer: int, hidden_states: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if layer not in self._running:
+            hidden = self._given if layer < self._running.start else hidden_states
+            return (hidden,) if self._tuples else hidden
+        output = self.forwards[layer](hidden_states, *args, **kwargs)
+        self._tuples = isinstance(output, tuple)
+        if layer == self._kept:
+            self._last = (output[0] if self._tuples else output)[0]
+        return output
+
     def logits(self, hidden: Tensor) -> Tensor:
         """The model's head, for final hidden states."""
-        logits: Tensor = self.model.get_output_embeddings()(hidden).float()
+        logits: Tensor = self.model.get_output_embeddings()(hidden)
         if cap := getattr(self.config, "final_logit_softcapping", None):
-            logits = torch.tanh(logits / cap) * cap
+            logits = torch.tanh(logits.float() / cap) * cap
         scale = (getattr(self.config, "logit_scale", 1) or 1) / (getattr(self.config, "logits_scaling", 1) or 1)
-        return logits if scale == 1 else logits * scale
+        return logits if scale == 1 else logits.float() * scale
 
     def _after_block(self, layer: int, _block: nn.Module, _inputs: Any, output: Any) -> Any:
         # A block returns a tensor or a tuple, by architecture and version.
@@ -64,7 +109,7 @@ class Network:
         if layer in self._offsets:
             hidden = hidden + self._offsets[layer].to(hidden)[self._owners.to(hidden.device)]
         if self._watched:
-            self._seen.append(hidden[self._watched].float().cpu())
+            self._seen.append(hidden.to(self.device)[self._watched].float())
         return (hidden, *output[1:]) if isinstance(output, tuple) else hidden
 
 

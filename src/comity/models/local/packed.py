@@ -1,225 +1,153 @@
 """The fast engine: reading and generating for many rows in one packed step, over a shared prefix cache."""
 
-import heapq
-import itertools
-from collections import Counter
+import threading
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from comity.models.local import hardware
+from comity.models.local.answers import Answers
 from comity.models.local.kv_cache import KVCache
-from comity.models.local.network import Network
-from comity.models.local.plan import Plan
-from comity.models.local.prefixes import PrefixTree
+from comity.models.local.memory import Limits
+from comity.models.local.network import Network, Places
+from comity.models.local.plan import Method, Plan
 from comity.models.local.row_tokens import RowTokens
 from comity.models.local.rows import Row
-from comity.models.local.sampling import sample
-
-_HEAD_ROWS = 128
-_serials = itertools.count()
+from comity.models.local.schedule import Reading, Schedule
+from comity.models.local.threads import Threads
+from comity.models.local.transfer import Upload, download
 
 
 class PackedEngine:
-    """Serves rows by priority, so that a trial under way finds its history still in the cache."""
+    """`common_blocks` is how many blocks compute the same under every steering so far, or 0 before there is any.
 
-    def __init__(self, network: Network, limits: hardware.Limits) -> None:
+    `block_tokens` counts the work done: each token once for every block that it went through.
+    """
+
+    def __init__(self, network: Network, limits: Limits, method: Method | None = None) -> None:
         self.network = network
         self.limits = limits
-        self._waiting: list[RowTokens] = []
-        self._running: list[RowTokens] = []
-        self._allocate()
+        self.method = method or Method()
+        self.stepping = threading.RLock()
+        self.common_blocks = self.block_tokens = 0
+        self._threads = Threads(network.device)
+        self._schedule = Schedule(limits)
+        # These wait for the next step, since another model's loading may hold this engine up for minutes.
+        self._arrived: list[Row] = []
+        self._aborted: list[Row] = []
+        self.restart()
 
-    def _allocate(self) -> None:
-        self._tree = PrefixTree(self.limits.slots, int(self.limits.slots * self.limits.reserve))
-        self.pool = KVCache(self.limits.slots)
-        # The last block's output for every cached token: a repeated request then costs only the head.
-        self._final: Tensor | None = None
+    def restart(self, limits: Limits | None = None) -> None:
+        self.limits = limits or self.limits
+        self._schedule.restart(self.limits, common=self.common_blocks > 0)
+        self.cache = KVCache(self.limits.slots)
 
     @property
     def busy(self) -> bool:
-        return bool(self._waiting or self._running)
+        return bool(self._arrived) or self._schedule.busy
 
     def add(self, row: Row) -> None:
-        heapq.heappush(self._waiting, RowTokens(row))
+        self._arrived.append(row)
 
     def abort(self, row: Row) -> None:
-        for trail in self._running:
-            if trail.row is row:
-                self._tree.release(trail.nodes)
-        self._running = [trail for trail in self._running if trail.row is not row]
-        self._waiting = sorted(trail for trail in self._waiting if trail.row is not row)
+        self._aborted.append(row)
 
     @torch.inference_mode()
     def step(self) -> list[Row]:
-        try:
-            reading = self._schedule()
-            if reading:
-                self._read(reading)
-            self._answer([trail for trail in self._running if not trail.unread and not trail.row.error])
-        except Exception as error:
-            if not hardware.is_out_of_memory(error) or self.limits.step_tokens == 1:
-                raise
-            self._shrink()
-        finished = [trail for trail in self._running if trail.row.finish_reason]
-        self._running = [trail for trail in self._running if not trail.row.finish_reason]
-        for trail in finished:
-            self._tree.release(trail.nodes)
-        return [trail.row for trail in finished]
+        with self.stepping:
+            self._catch_up()
+            try:
+                with self._threads.fitted():
+                    self._compute(self._schedule.next_step())
+                return self._schedule.take_finished()
+            except Exception as error:
+                if not hardware.is_out_of_memory(error) or self.limits.step_tokens == 1:
+                    raise
+            slots, rows, tokens = self.limits.slots, self.limits.rows, self.limits.step_tokens
+            self.restart(replace(self.limits, slots=slots * 3 // 4, rows=-(-rows // 2), step_tokens=tokens // 2))
+            return self._schedule.take_finished()
 
-    def _shrink(self) -> None:
-        """Start again with smaller steps and a smaller cache. Rows keep what they have generated."""
-        for trail in self._running:
-            trail.nodes, trail.slots = [], []
-            if not trail.row.finish_reason:
-                heapq.heappush(self._waiting, trail)
-        self._running = [trail for trail in self._running if trail.row.finish_reason]
-        slots, rows, tokens = self.limits.slots, self.limits.rows, self.limits.step_tokens
-        self.limits = replace(
-            self.limits, slots=slots * 3 // 4, rows=max(1, rows // 2), step_tokens=max(1, tokens // 2)
-        )
-        self._allocate()
+    def _catch_up(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        aborted, self._aborted = self._aborted, []
+        for row in arrived:
+            self._schedule.add(row)
+        for row in aborted:
+            self._schedule.abort(row)
+        # A steering is added to a block's output, so that block is still common.
+        common = [min(row.steering.offsets) + 1 for row in arrived if row.steering and row.steering.offsets]
+        if self.method.shares_blocks and common and not 0 < self.common_blocks <= min(common):
+            self.common_blocks = min(common)
+            self.restart()
 
-    def _schedule(self) -> list[tuple[RowTokens, list[int]]]:
-        """Choose this step's tokens: first those of running rows, then those of rows that now fit."""
-        self._running.sort()
-        while len(self._running) > 1 and sum(trail.unread for trail in self._running) > self._tree.available:
-            self._send_back(self._running.pop())
-        budget = self.limits.step_tokens
-        reading = []
-        for index in itertools.count():
-            if index == len(self._running) and not (budget and self._admit()):
-                break
-            trail = self._running[index]
-            if trail.unread > self._tree.available and len(self._running) == 1:
-                self._reuse(trail)
-                if trail.unread > self._tree.available:
-                    trail.row.finish_reason = "error"
-                    trail.row.error = (
-                        f"a request of {len(trail.tokens):,} tokens does not fit the cache of "
-                        f"{self.limits.slots:,}. Raise `cache_gb` on the model"
-                    )
-                    break
-            if new := self._extend(trail, budget):
-                reading.append((trail, new))
-                budget -= len(new)
-        return reading
+    def _compute(self, readings: list[Reading]) -> None:
+        upload, running = Upload(), self._schedule.running
+        ready = [path for path in running if not path.unread and not path.row.error]
+        answers = Answers(ready, upload, self.network.vocabulary)
+        watched = [path.row for path, _, _ in readings if path.row.watch and not path.unread]
+        seen = self._read(readings, upload) if readings else []
+        outputs = [torch.stack(seen, 1)] if watched else []
+        results = download([*answers.compute(self.network, self.cache), *outputs])
+        for row, activations in zip(watched, results.pop() if watched else [], strict=True):
+            row.activations, row.finish_reason = activations.copy(), "stop"
+        answers.hand_out(results)
 
-    def _admit(self) -> bool:
-        if not self._waiting or len(self._running) >= self.limits.rows:
-            return False
-        trail = heapq.heappop(self._waiting)
-        self._reuse(trail)
-        needed = self._slots_for([*self._running, trail])
-        if self._running and needed > self.limits.slots:
-            self._send_back(trail)
-            return False
-        self._tree.expect(needed)
-        self._running.append(trail)
-        return True
+    def _read(self, readings: list[Reading], upload: Upload) -> list[Tensor]:
+        """Put the new tokens through the model, and return each block's output at those that are watched."""
+        network, device, depth, common = self.network, self.network.device, len(self.network.blocks), self.common_blocks
+        own = _Tokens([(path, new) for path, new, _ in readings], self, upload, common=False)
+        unseen = [(path, new) for path, _, new in readings if new]
+        first = _Tokens(unseen, self, upload, common=True) if unseen else None
+        steerings = {
+            steering: n for n, steering in enumerate(dict.fromkeys(path.row.steering for path, *_ in readings))
+        }
+        owners = upload.add([[steerings[path.row.steering] for path, new, _ in readings for _ in new]])
+        given, below, start = None, list[Tensor](), 0
+        if common and not (first and first.count == own.count):
+            # Some tokens have been through the common blocks under another steering, so those blocks run apart.
+            slots = upload.add([path.common_slots[index] for path, new, _ in readings for index in new])
+            if first:
+                with network.steered([], owners(device), first.watched()) as below:
+                    _, output = network.decode(range(common), None, common - 1, **first.inputs([first.plan] * depth))
+                self.cache.write("common", first.plan.written(output.device), output)
+            table = self.cache.tables["common"]
+            given, start = table.index_select(0, slots(table.device)), common
+        plans = [first.plan if first and layer < common else own.plan for layer in range(depth)]
+        with network.steered(list(steerings), owners(device), own.watched()) as seen:
+            final, output = network.decode(range(start, depth), given, common - 1, **own.inputs(plans))
+        if first and not start:
+            self.cache.write("common", first.plan.written(output.device), output)
+        # With the last block's output for every cached token, a repeated request costs only the head.
+        self.cache.write("final", own.plan.written(final.device), final)
+        for path, new, _ in readings:
+            path.row.computed += len(new)
+        self.block_tokens += own.count * (depth - common) + (first.count * common if first else 0)
+        return [*below[: start - 1], *seen[start - 1 :]] if start else seen
 
-    def _slots_for(self, trails: list[RowTokens]) -> int:
-        """What these rows hold and will take, and room for the history of each partner that waits for its turn.
 
-        A smaller batch costs far less than reading that history anew at every turn. It gets half as much again as
-        it needs, since the histories of trials that have just ended or been sent back are evicted later than it.
-        """
-        own = self._tree.pinned + sum(trail.wanted for trail in trails)
-        seats = Counter(trail.row.priority for trail in trails)
-        awaited = sum(len(trail.tokens) for trail in trails if trail.row.paired and seats[trail.row.priority] == 1)
-        return own + int(1.5 * own * awaited) // sum(len(trail.tokens) for trail in trails)
+class _Tokens:
+    """A packed sequence, for the steered blocks or for the common ones."""
 
-    def _send_back(self, trail: RowTokens) -> None:
-        self._tree.release(trail.nodes)
-        trail.nodes, trail.slots = [], []
-        heapq.heappush(self._waiting, trail)
+    def __init__(self, rows: list[tuple[RowTokens, list[int]]], engine: PackedEngine, upload: Upload, common: bool):
+        contexts, tokens, positions, written, watched = [], list[int](), list[int](), list[int](), []
+        for path, new in rows:
+            slots = path.common_slots if common else path.slots
+            contexts.append(path.context(slots, new, len(tokens)))
+            tokens += [path.tokens[index] for index in new]
+            positions += [path.nodes[index].position for index in new]
+            written += [slots[index] for index in new]
+            if path.row.watch and not path.unread:
+                watched.append(len(tokens) - 1)
+        self.count, self._device = len(tokens), engine.network.device
+        self.plan = Plan(engine.cache, engine.method, contexts, written, upload, self._device)
+        self._tokens, self._positions = upload.add([tokens]), upload.add([positions])
+        self._watched = upload.add(watched) if watched else None
 
-    def _reuse(self, trail: RowTokens) -> None:
-        self._extend(trail, 0)
+    def inputs(self, plans: list[Plan]) -> dict[str, Any]:
+        tokens, positions = self._tokens(self._device), self._positions(self._device)
+        return {"input_ids": tokens, "position_ids": positions, "comity_plans": plans}
 
-    def _extend(self, trail: RowTokens, budget: int) -> list[int]:
-        """Walk the row down the tree. Return the indices of the tokens, `budget` at most, that are new."""
-        row, nodes, new = trail.row, trail.nodes, list[int]()
-        root = self._tree.root(row.steering.key if row.steering else "")
-        for index in range(len(nodes), len(trail.tokens)):
-            parent = nodes[trail.parents.get(index, index - 1)] if index else root
-            token: int | str = trail.tokens[index]
-            if row.watch and index == trail.trunk - 1:
-                # Blocks' outputs are not cached, so a watched token gets a node that nobody else finds.
-                token = f"watched {next(_serials)}"
-            node = parent.children.get(token)
-            if node and (node.pins or self._tree.available):
-                self._tree.pin(node)
-            elif len(new) < budget and self._tree.available:
-                node = self._tree.grow(parent, token)
-                new.append(index)
-            else:
-                break
-            nodes.append(node)
-            trail.slots.append(node.slot)
-        return new
-
-    def _read(self, reading: list[tuple[RowTokens, list[int]]]) -> None:
-        steerings = list(dict.fromkeys(trail.row.steering for trail, _ in reading))
-        pieces, watched = [], {}
-        tokens, written, owners = list[int](), list[int](), list[int]()
-        for trail, new in reading:
-            pieces.append(trail.piece(new, len(tokens)))
-            written += [trail.slots[index] for index in new]
-            tokens += [trail.tokens[index] for index in new]
-            owners += [steerings.index(trail.row.steering)] * len(new)
-            trail.row.computed += len(new)
-            if trail.row.watch and not trail.unread:
-                watched[trail.row] = len(tokens) - 1
-        network = self.network
-        plan = Plan(self.pool, pieces, written, network.device)
-        positions = np.concatenate([piece.token_positions for piece in pieces])
-        where = ([0] * len(watched), list(watched.values())) if watched else None
-        with network.steered(steerings, torch.tensor([owners]), where) as seen:
-            hidden = network.model.get_decoder()(
-                input_ids=torch.tensor([tokens], device=network.device),
-                position_ids=torch.from_numpy(positions)[None].to(network.device),
-                use_cache=False,
-                comity_plan=plan,
-            ).last_hidden_state[0]
-        if self._final is None:
-            self._final = hidden.new_empty(self.limits.slots, hidden.shape[-1])
-        self._final[plan.written] = hidden
-        for index, row in enumerate(watched):
-            row.activations = torch.stack([layer[index] for layer in seen]).numpy()
-            row.finish_reason = "stop"
-
-    def _logits(self, slots: list[int]) -> Tensor:
-        assert self._final is not None
-        return self.network.logits(self._final[slots])
-
-    def _answer(self, ready: list[RowTokens]) -> None:
-        writing = [trail for trail in ready if not trail.row.branches and not trail.row.watch]
-        for start in range(0, len(writing), _HEAD_ROWS):
-            batch = writing[start : start + _HEAD_ROWS]
-            tokens = sample(self._logits([trail.slots[-1] for trail in batch]), [trail.row for trail in batch])
-            for trail, token in zip(batch, tokens, strict=True):
-                trail.row.take(token)
-                trail.tokens.append(token)
-                trail.trunk += 1
-        self._score([trail for trail in ready if trail.row.branches])
-
-    def _score(self, trails: list[RowTokens]) -> None:
-        asked: dict[int, dict[int, float]] = {}
-        for trail in trails:
-            for branch, chain in zip(trail.row.branches, trail.readings, strict=True):
-                for token, index in zip(branch, chain, strict=True):
-                    asked.setdefault(trail.slots[index], {})[token] = 0.0
-        slots = list(asked)
-        for start in range(0, len(slots), _HEAD_ROWS):
-            batch = slots[start : start + _HEAD_ROWS]
-            for slot, scores in zip(batch, self._logits(batch).log_softmax(-1), strict=True):
-                asked[slot] = dict(zip(asked[slot], scores[list(asked[slot])].tolist(), strict=True))
-        for trail in trails:
-            trail.row.branch_scores = [
-                sum(asked[trail.slots[index]][token] for token, index in zip(branch, chain, strict=True))
-                for branch, chain in zip(trail.row.branches, trail.readings, strict=True)
-            ]
-            trail.row.finish_reason = "stop"
+    def watched(self) -> Places | None:
+        return (0, self._watched(self._device)) if self._watched else None

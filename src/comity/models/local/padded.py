@@ -3,22 +3,36 @@
 It serves the architectures that the packed engine does not reproduce.
 """
 
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from comity.models.local import hardware
+from comity.models.local.memory import Limits
 from comity.models.local.network import Network
 from comity.models.local.rows import Row
-from comity.models.local.sampling import sample
+from comity.models.local.sampling import Draw
+from comity.models.local.transfer import Upload, download
 
 
 class PaddedEngine:
-    def __init__(self, network: Network, rows: int = 16) -> None:
+    """A batch has as many rows as the limits have slots for, once all are padded to the longest.
+
+    Past `steady_length`, the model's rotary embedding follows the longest row of its batch, so such rows go alone.
+    """
+
+    def __init__(self, network: Network, limits: Limits, steady_length: float = float("inf")) -> None:
         self.network = network
-        self._rows = rows
+        self.limits = limits
+        self.stepping = threading.RLock()
+        self._steady_length = steady_length
         self._waiting: list[Row] = []
+
+    def restart(self, limits: Limits | None = None) -> None:
+        self.limits = limits or self.limits
 
     @property
     def busy(self) -> bool:
@@ -33,20 +47,31 @@ class PaddedEngine:
 
     @torch.inference_mode()
     def step(self) -> list[Row]:
-        batch = sorted(self._waiting, key=lambda row: row.priority)[: self._rows]
-        try:
-            if watched := [row for row in batch if row.watch]:
-                self._watch(watched)
-            elif scored := [row for row in batch if row.branches]:
-                self._score(scored)
-            elif batch:
-                self._generate(batch)
-        except Exception as error:
-            if not hardware.is_out_of_memory(error) or self._rows == 1:
-                raise
-            self._rows //= 2
+        if not self._waiting:
+            return []
+        queue = sorted(self._waiting, key=lambda row: row.priority)
+        with self.stepping:
+            batch = [row for row in queue if (row.watch, not row.branches) == (queue[0].watch, not queue[0].branches)]
+            batch = batch[: self._fitting(batch)]
+            try:
+                (self._watch if batch[0].watch else self._score if batch[0].branches else self._generate)(batch)
+            except Exception as error:
+                if not hardware.is_out_of_memory(error) or self.limits.rows == 1:
+                    raise
+                tried = min(self.limits.rows, sum(len(row.branches) or 1 for row in batch))
+                self.limits = replace(self.limits, rows=max(1, tried // 2))
         self._waiting = [row for row in self._waiting if not row.finish_reason]
         return [row for row in batch if row.finish_reason]
+
+    def _fitting(self, rows: Sequence[Row]) -> int:
+        """How many of the first rows make one batch."""
+        prompt = reply = 0
+        for count, row in enumerate(rows[: self.limits.rows]):
+            prompt = max(prompt, len(row.prompt) + len(row.generated))
+            reply = max(reply, *map(len, row.branches), row.max_tokens)
+            if count and ((count + 1) * (prompt + reply) > self.limits.slots or prompt + reply > self._steady_length):
+                return count
+        return min(len(rows), self.limits.rows)
 
     def _pad(self, sequences: Sequence[list[int]], *, left: bool) -> dict[str, Tensor]:
         width = max(map(len, sequences))
@@ -62,28 +87,33 @@ class PaddedEngine:
         last = (list(range(len(rows))), [len(row.prompt) - 1 for row in rows])
         with self.network.steered([row.steering for row in rows], _each(rows), last) as seen:
             self.network.model.get_decoder()(**self._pad([row.prompt for row in rows], left=False))
-        for index, row in enumerate(rows):
-            row.activations = torch.stack([layer[index] for layer in seen]).numpy()
+        for row, activations in zip(rows, download([torch.stack(seen, 1)])[0], strict=True):
+            row.activations = activations.copy()
             row.computed, row.finish_reason = len(row.prompt), "stop"
 
     def _score(self, rows: list[Row]) -> None:
         pairs = [(row, branch) for row in rows for branch in row.branches]
         scores: dict[Row, list[float]] = {row: [] for row in rows}
-        for start in range(0, len(pairs), self._rows):
-            batch = pairs[start : start + self._rows]
+        while pairs:
+            count = self._fitting([row for row, _ in pairs[: self.limits.rows]])
+            batch, pairs = pairs[:count], pairs[count:]
             inputs = self._pad([[*row.prompt, *branch] for row, branch in batch], left=False)
             with self.network.steered([row.steering for row, _ in batch], _each(batch)):
                 logits = self.network.model(**inputs, use_cache=False).logits
+            found = []
             for index, (row, branch) in enumerate(batch):
                 read = logits[index, len(row.prompt) - 1 :][: len(branch)].float().log_softmax(-1)
-                scores[row].append(read[range(len(branch)), list(branch)].sum().item())
+                tokens = inputs["input_ids"][index, len(row.prompt) :][: len(branch), None]
+                found.append(read.gather(1, tokens.to(read.device)).sum())
+            for (row, _), score in zip(batch, download(found), strict=True):
+                scores[row].append(float(score))
         for row in rows:
             row.branch_scores, row.computed, row.finish_reason = scores[row], len(row.prompt), "stop"
 
     def _generate(self, rows: list[Row]) -> None:
         def choose(_tokens: Tensor, logits: Tensor) -> Tensor:
             """Sample as the packed engine does, and leave `generate` no other choice."""
-            tokens = sample(logits.float(), rows)
+            tokens = Draw(rows, logits.shape[1], Upload()).tokens(logits.float()).tolist()
             for row, token in zip(rows, tokens, strict=True):
                 if not row.finish_reason:
                     row.take(token)

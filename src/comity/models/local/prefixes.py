@@ -1,10 +1,14 @@
-"""The prefix cache: a tree of tokens for each steering, each token in one slot of the pool."""
+"""The prefix cache: a tree of tokens for each steering, each token in one slot of the KV cache.
+
+The blocks up to the first steered one compute the same under every steering. For those there is one more tree, common
+to all, with slots of its own.
+"""
 
 from collections import OrderedDict
 
 
 class Node:
-    __slots__ = ("children", "parent", "pins", "position", "slot", "token")
+    __slots__ = ("children", "common", "parent", "pins", "position", "slot", "token")
 
     def __init__(self, parent: "Node | None", token: int | str, slot: int) -> None:
         self.parent = parent
@@ -13,6 +17,14 @@ class Node:
         self.position: int = parent.position + 1 if parent else -1
         self.children: dict[int | str, Node] = {}
         self.pins = 0
+        # The same token in the common tree. There, `pins` counts the nodes that point to it.
+        self.common: Node | None = None
+
+    def cut(self) -> int:
+        """Leave the tree, and give up the slot."""
+        assert self.parent is not None
+        del self.parent.children[self.token]
+        return self.slot
 
 
 class PrefixTree:
@@ -21,13 +33,16 @@ class PrefixTree:
     A slot costs memory from its first use, so the `reserve` is drawn on only as the rows under way need it.
     """
 
-    def __init__(self, slots: int, reserve: int = 0) -> None:
+    def __init__(self, slots: int, reserve: int = 0, common: bool = False) -> None:
         self._slots = slots
         self._open = slots - reserve
         self._roots: dict[str, Node] = {}
         self._used = 0
         # A row lets go from its leaves up, so the oldest idle node never has a child.
         self._idle: OrderedDict[Node, None] = OrderedDict()
+        self._common_root = Node(None, "", -1) if common else None
+        self._common_used = 0
+        self._common_free: list[int] = []
 
     @property
     def pinned(self) -> int:
@@ -46,6 +61,7 @@ class PrefixTree:
         """Keys and values depend on the steering as well as the tokens, so each has its own tree."""
         if steering_key not in self._roots:
             self._roots[steering_key] = Node(None, steering_key, -1)
+            self._roots[steering_key].common = self._common_root
         return self._roots[steering_key]
 
     def pin(self, node: Node) -> None:
@@ -61,11 +77,24 @@ class PrefixTree:
             self._used += 1
         else:
             oldest, _ = self._idle.popitem(last=False)
-            assert oldest.parent is not None
-            del oldest.parent.children[oldest.token]
-            slot = oldest.slot
+            slot = oldest.cut()
+            if common := oldest.common:
+                common.pins -= 1
+                if not common.pins:
+                    self._common_free.append(common.cut())
         node = parent.children[token] = Node(parent, token, slot)
         node.pins = 1
+        if parent.common:
+            node.common = parent.common.children.get(token) or self._grow_common(parent.common, token)
+            node.common.pins += 1
+        return node
+
+    def _grow_common(self, parent: Node, token: int | str) -> Node:
+        """Each common node has a node that points to it, so there is always a slot."""
+        if not self._common_free:
+            self._common_free.append(self._common_used)
+            self._common_used += 1
+        node = parent.children[token] = Node(parent, token, self._common_free.pop())
         return node
 
     def release(self, nodes: list[Node]) -> None:

@@ -39,17 +39,17 @@ class _Fusion:
         return self._waiting.pop(part)[1]
 
 
-class _FusedPart(nn.Module):
+class FusedPart(nn.Module):
     def __init__(self, fusion: _Fusion, part: int) -> None:
         super().__init__()
-        self.weight = fusion.whole.weight
+        self.whole, self.weight = fusion.whole, fusion.whole.weight
         self.forward = partial(fusion.take, part)
 
 
-def prepack(model: nn.Module) -> None:
+def prepack(model: nn.Module, packer: Packer | None = None) -> None:
     """Replace the linear layers of a model on the processor, where this build of torch has the kernels."""
     weight = next(model.parameters())
-    if weight.device.type != "cpu" or not (packer := best_packer(weight.dtype)):
+    if weight.device.type != "cpu" or not (packer := packer or best_packer(weight.dtype)):
         return
     # Only the layers' parents are listed, so that each old weight is freed as soon as it is replaced.
     for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
@@ -68,4 +68,4 @@ def _fuse(packer: Packer, parent: nn.Module, names: tuple[str, ...]) -> None:
     if len(linears) == len(names) and len({(linear.in_features, linear.bias is None) for linear in linears}) == 1:
         fusion = _Fusion(packer, linears)
         for part, name in enumerate(names):
-            setattr(parent, name, _FusedPart(fusion, part))
+            setattr(parent, name, FusedPart(fusion, part))

@@ -1,12 +1,13 @@
 """A row's way through the prefix cache: its tokens, and the nodes of those that have been read."""
 
 import itertools
+from array import array
 
 import numpy as np
 
-from comity.models.local.plan import Piece
 from comity.models.local.prefixes import Node
 from comity.models.local.rows import Row
+from comity.models.local.spans import Context
 
 # A row is let in when there is room for its prompt and this much of its reply. A longer reply that then
 # finds the cache full sends the latest rows back to wait.
@@ -23,8 +24,7 @@ class RowTokens:
         self.tokens = row.prompt + row.generated
         self.trunk = len(self.tokens)
         self.parents: dict[int, int] = {}
-        self.nodes: list[Node] = []
-        self.slots: list[int] = []
+        self.forget()
         # For each branch, the index of the token after which each of its own tokens is scored.
         self.readings: list[list[int]] = []
         known: dict[tuple[int, int], int] = {}
@@ -50,16 +50,27 @@ class RowTokens:
         """The slots that it is expected to take yet."""
         return self.unread + min(_HEADROOM, max(0, self.row.max_tokens - len(self.row.generated) - 1))
 
-    def piece(self, new: list[int], first: int) -> Piece:
+    def forget(self) -> None:
+        self.nodes: list[Node] = []
+        # The nodes' slots, for the steered blocks and for the common ones.
+        self.slots, self.common_slots = array("i"), array("i")
+
+    def append(self, node: Node) -> None:
+        self.nodes.append(node)
+        self.slots.append(node.slot)
+        if node.common:
+            self.common_slots.append(node.common.slot)
+
+    def context(self, slots: "array[int]", new: list[int], first: int) -> Context:
         """What the `new` tokens attend to. They stand in the packed sequence from `first` on."""
-        length = len(self.nodes)
-        positions = np.arange(length)
-        visible = positions <= np.array(new)[:, None]
-        if length > self.trunk:
-            positions[self.trunk :] = [node.position for node in self.nodes[self.trunk :]]
-            for query, index in enumerate(new):
-                visible[query, self.trunk :] = False
-                while index >= self.trunk:
-                    visible[query, index] = True
-                    index = self.parents[index]
-        return Piece(first + np.arange(len(new)), positions[new], np.array(self.slots), positions, visible)
+        tokens, branches = [], []
+        for place, index in enumerate(new, first):
+            way = list[int]()
+            while index >= self.trunk:
+                way.insert(0, slots[index])
+                index = self.parents[index]
+            if way:
+                branches.append((place, way))
+            else:
+                tokens.append(place)
+        return Context(np.array(slots, np.int32)[: self.trunk], tokens, branches)

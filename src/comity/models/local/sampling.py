@@ -6,35 +6,64 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from comity.models.local import compiled
 from comity.models.local.rows import Row
+from comity.models.local.transfer import Upload
 
 _BLOCK = 256
 
 
-def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
+class Draw:
     """One token a row, by the Gumbel-max trick in two stages: a block of the vocabulary, then a token in it.
 
     Two stages need hundreds of random numbers a row in place of one for every token. Unlike a search of
     the cumulative distribution, the result changes with rounding only on a near tie, so a row draws the
-    same tokens in any batch. `logits` is used up, as a copy would cost more than the draw.
+    same tokens in any batch.
     """
+
+    def __init__(self, rows: Sequence[Row], vocabulary: int, upload: Upload) -> None:
+        noise = np.zeros((len(rows), -(-vocabulary // _BLOCK) + _BLOCK), dtype=np.float32)
+        barred = []
+        for index, row in enumerate(rows):
+            if len(row.generated) < row.min_tokens:
+                barred += [index * vocabulary + stop for stop in row.stops if stop < vocabulary]
+            if row.temperature > 0:
+                noise[index] = np.random.default_rng([row.seed, len(row.generated)]).gumbel(size=noise.shape[1])
+        self._noise, self._barred = upload.add(noise, np.float32), upload.add(barred)
+        self._temperatures = upload.add([row.temperature for row in rows], np.float32)
+
+    def tokens(self, logits: Tensor) -> Tensor:
+        """`logits` is used up, as a copy would cost more than the draw."""
+        noise, temperatures = self._noise(logits.device), self._temperatures(logits.device)
+        logits = logits.contiguous()
+        logits.view(-1).index_fill_(0, self._barred(logits.device), -torch.inf)
+        blocks = _in_blocks(logits)
+        block = (_masses(blocks, temperatures) + noise[:, :-_BLOCK]).argmax(-1)
+        chosen = blocks[torch.arange(len(block), device=block.device), block]
+        return block * _BLOCK + (_below_peak(chosen, temperatures[:, None]) + noise[:, -_BLOCK:]).argmax(-1)
+
+
+def log_total(logits: Tensor) -> Tensor:
+    """What turns each row's logits into log-probabilities, when it is taken from them."""
+    return _masses(_in_blocks(logits), logits.new_ones(len(logits), dtype=torch.float32)).logsumexp(-1)
+
+
+def _in_blocks(logits: Tensor) -> Tensor:
     if short := -logits.shape[1] % _BLOCK:
         logits = torch.nn.functional.pad(logits, (0, short), value=-torch.inf)
-    blocks = logits.shape[1] // _BLOCK
-    noise = np.zeros((len(rows), blocks + _BLOCK), dtype=np.float32)
-    for index, row in enumerate(rows):
-        if len(row.generated) < row.min_tokens:
-            logits[index, list(row.stops)] = -torch.inf
-        if row.temperature > 0:
-            noise[index] = np.random.default_rng([row.seed, len(row.generated)]).gumbel(size=noise.shape[1])
-    gumbel = torch.from_numpy(noise).to(logits.device)
-    temperature = logits.new_tensor([row.temperature or 1.0 for row in rows])
-    greedy = torch.tensor([row.temperature == 0 for row in rows], device=logits.device)
-    scaled = logits.div_(temperature[:, None]).view(len(rows), blocks, _BLOCK)
-    peak = scaled.amax(-1).clamp_(min=torch.finfo(scaled.dtype).min)
-    odds = scaled.sub_(peak[..., None]).exp_()
-    mass = torch.where(greedy[:, None], peak, peak + odds.sum(-1).log_())
-    block = (mass + gumbel[:, :blocks]).argmax(-1)
-    within = (odds[torch.arange(len(rows)), block].log_() + gumbel[:, blocks:]).argmax(-1)
-    tokens: list[int] = (block * _BLOCK + within).tolist()
-    return tokens
+    return logits.contiguous().view(len(logits), -1, _BLOCK)
+
+
+def _masses(blocks: Tensor, temperatures: Tensor) -> Tensor:
+    """The logarithm of each block's mass at its row's temperature, or at 0 its largest logit."""
+    if kernels := compiled.library("rows.c", blocks):
+        masses = temperatures.new_empty(blocks.shape[:2])
+        kernels("weigh", blocks, temperatures, masses, *blocks.shape)
+        return masses
+    peak, heat = blocks.amax(-1).float(), temperatures[:, None]
+    return torch.where(heat > 0, peak / heat + _below_peak(blocks, heat[..., None]).exp_().sum(-1).log_(), peak)
+
+
+def _below_peak(logits: Tensor, temperatures: Tensor) -> Tensor:
+    peak = logits.amax(-1, keepdim=True).float().clamp_(min=torch.finfo(torch.float32).min)
+    return (logits - peak).div_(temperatures + (temperatures == 0))

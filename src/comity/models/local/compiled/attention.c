@@ -1,0 +1,249 @@
+// Attention over keys and values where they lie in the cache, which is [slots, heads, key + value].
+// WIDTH is a head's, and FOLD query heads use each key-value head. spans.py says what a span and an entry are.
+
+#include "vectors.h"
+
+#define WORDS (WIDTH / PACK)
+#define HIDDEN -1e30f
+// A span with fewer query heads than this for each key-value head would leave most lanes of `wide` empty.
+#define FEW (LANES * 5 / 8)
+#define BLOCK 64
+#define ACROSS 3
+#define DOWN (LANES == 16 ? 8 : 4)
+
+typedef struct {
+    const number *query, *cache;
+    int64_t token_stride, head_stride;
+    int heads, entries, length;
+    const int32_t *tokens, *first, *last, *slots;
+    float scale, cap;
+    // For each entry and query head: its mean of the values, and the logarithm of its softmax's denominator.
+    float *means, *masses;
+} Span;
+
+INLINE const word *query_of(const Span *s, int entry, int head) {
+    return (const word *)(s->query + s->tokens[entry] * s->token_stride + head * s->head_stride);
+}
+
+// Past the end of the span stands its last key, which is finite, and is then masked.
+INLINE const word *key_of(const Span *s, int index, int head) {
+    return (const word *)(s->cache + ((int64_t)s->slots[MIN(index, s->length - 1)] * s->heads + head) * 2 * WIDTH);
+}
+
+INLINE void fetch(const word *key) { UNROLLED EACH(line, WORDS / 8) __builtin_prefetch(key + 16 * line, 0, 2); }
+
+INLINE floats scaled(const Span *s, floats products) {
+    floats scores = products * s->scale;
+    if (!s->cap) return scores;
+    floats decay = exponential(larger(scores, -scores) * (-2 / s->cap)), size = s->cap * (1 - decay) / (1 + decay);
+    return pick(scores < 0, -size, size);
+}
+
+// A row that is generating has a query or two, and waits on memory. Keys go in the lanes, and all heads go together,
+// since a token's lie side by side.
+static void narrow(const Span *s) {
+    int columns = s->entries * s->heads * FOLD;
+    floats mixed[columns][WIDTH / LANES], totals[columns];
+    float peaks[columns];
+    memset(mixed, 0, sizeof mixed), memset(totals, 0, sizeof totals);
+    EACH(column, columns) peaks[column] = HIDDEN;
+    for (int start = s->first[0]; start < s->length; start += LANES) EACH(head, s->heads) {
+        const ints *keys[LANES];
+        int count = MIN(LANES, s->length - start);
+        EACH(key, LANES) keys[key] = (const ints *)key_of(s, start + key, head);
+        int ahead = start + LANES + head * LANES / s->heads, part = head * LANES % s->heads;
+        EACH(entry, s->entries) {
+            int column = (entry * s->heads + head) * FOLD;
+            ints seen = (start + LANE >= s->first[entry]) & (start + LANE < s->last[entry]);
+            floats weights[FOLD];
+            EACH(f, FOLD) {
+                const ints *query = (const ints *)query_of(s, entry, head * FOLD + f);
+                floats sums[LANES];
+                UNROLLED EACH(key, LANES) {
+                    sums[key] = all(0);
+                    UNROLLED EACH(v, WORDS / LANES) sums[key] = add_product(sums[key], query[v], keys[key][v]);
+                }
+                UNROLLED for (int left = LANES / 2; left; left /= 2) UNROLLED EACH(n, left)
+                    sums[n] = __builtin_shuffle(sums[2 * n], sums[2 * n + 1], 2 * LANE) +
+                              __builtin_shuffle(sums[2 * n], sums[2 * n + 1], 2 * LANE + 1);
+                floats scores = pick(seen, scaled(s, sums[0]), all(2 * HIDDEN));
+                float peak = largest_of(scores);
+                if (peak > peaks[column + f]) {
+                    floats shrink = exponential(all(peaks[column + f] - peak));
+                    EACH(v, WIDTH / LANES) mixed[column + f][v] *= shrink;
+                    totals[column + f] *= shrink, peaks[column + f] = peak;
+                }
+                totals[column + f] += weights[f] = exponential(scores - peaks[column + f]);
+            }
+            EACH(v, WORDS / LANES) {
+                floats sums[FOLD][PACK];
+                UNROLLED EACH(f, FOLD) UNROLLED EACH(p, PACK) sums[f][p] = mixed[column + f][v * PACK + p];
+                EACH(key, count) {
+                    if (!entry && key % (WORDS / LANES) == v && ahead < s->length) {
+                        fetch(key_of(s, ahead, part));
+                        if (++part == s->heads) part = 0, ahead++;
+                    }
+                    ints value = keys[key][WORDS / LANES + v];
+                    UNROLLED EACH(f, FOLD) UNROLLED EACH(p, PACK)
+                        sums[f][p] += ((const float *)&weights[f])[key] * unpacked(value, p);
+                }
+                UNROLLED EACH(f, FOLD) UNROLLED EACH(p, PACK) mixed[column + f][v * PACK + p] = sums[f][p];
+            }
+        }
+    }
+    EACH(column, columns) {
+        float total = sum_of(totals[column]);
+        s->masses[column] = peaks[column] + logf(total);
+        EACH(v, WORDS / LANES) UNROLLED EACH(p, PACK) {
+            const floats *parts = mixed[column] + v * PACK;
+            ints order = (p * LANES + LANE) / PACK + LANE % PACK * LANES;
+            ((floats *)s->means)[column * (WIDTH / LANES) + v * PACK + p] =
+                __builtin_shuffle(parts[0], parts[PACK - 1], order) * (1 / total);
+        }
+    }
+}
+
+// sums[row] += the product of a row of `left` and the columns in the lanes of `right`.
+INLINE void multiply(const int across, floats (*sums)[ACROSS], const word *left, const int row_stride,
+                     const int stride, ints (*right)[ACROSS], int depth) {
+    EACH(k, depth) UNROLLED EACH(row, DOWN) {
+        ints each = left[row * row_stride + k * stride] - (ints){0};
+        UNROLLED EACH(v, across) sums[row][v] = add_product(sums[row][v], each, right[k][v]);
+    }
+}
+
+// A prompt, or a prefix that rows share, has many queries. They go in the lanes, `across` vectors of them from `from`.
+INLINE void wide(const int across, const Span *s, int head, int from) {
+    int columns = MIN(across * LANES, s->entries * FOLD - from);
+    ints queries[WORDS][ACROSS], weights[BLOCK / PACK][ACROSS], first[ACROSS], last[ACROSS];
+    floats mixed[WIDTH][ACROSS] = {0}, scores[BLOCK][ACROSS], peaks[ACROSS], totals[ACROSS] = {0};
+    word keys[BLOCK][WORDS] __attribute__((aligned(64))), values[BLOCK / PACK][WIDTH] __attribute__((aligned(64)));
+    EACH(lane, across * LANES) {
+        int column = from + MIN(lane, columns - 1), entry = column / FOLD;
+        const word *query = query_of(s, entry, head * FOLD + column % FOLD);
+        UNROLLED EACH(k, WORDS) ((word *)queries[k])[lane] = query[k];
+        ((word *)first)[lane] = s->first[entry], ((word *)last)[lane] = s->last[entry];
+    }
+    EACH(v, across) peaks[v] = all(HIDDEN);
+    int end = last[across - 1][LANES - 1];
+    for (int start = first[0][0]; start < end; start += BLOCK) {
+        int count = MIN(BLOCK, (end - start + DOWN - 1) / DOWN * DOWN);
+        EACH(pair, count / PACK) {
+            const ints *both[PACK];
+            UNROLLED EACH(p, PACK) both[p] = (const ints *)key_of(s, start + pair * PACK + p, head);
+            UNROLLED EACH(v, WORDS / LANES) UNROLLED EACH(p, PACK) {
+                ((ints *)keys[pair * PACK + p])[v] = both[p][v];
+                ((ints *)values[pair])[v * PACK + p] = zipped(both[0][WORDS / LANES + v], both[PACK - 1][WORDS / LANES + v], p);
+            }
+        }
+        floats highest[ACROSS], shrink[ACROSS];
+        UNROLLED EACH(v, across) highest[v] = peaks[v];
+        int all_seen = start >= first[across - 1][LANES - 1] && start + count <= last[0][0];
+        for (int key = 0; key < count; key += DOWN) {
+            floats sums[DOWN][ACROSS];
+            UNROLLED EACH(row, DOWN) UNROLLED EACH(v, across) sums[row][v] = all(0);
+            multiply(across, sums, keys[key], WORDS, 1, queries, WORDS);
+            UNROLLED EACH(row, DOWN) UNROLLED EACH(v, across) scores[key + row][v] = sums[row][v];
+        }
+        EACH(key, count) UNROLLED EACH(v, across) {
+            floats score = scaled(s, scores[key][v]);
+            if (!all_seen) score = pick((start + key >= first[v]) & (start + key < last[v]), score, all(2 * HIDDEN));
+            scores[key][v] = score, highest[v] = larger(highest[v], score);
+        }
+        UNROLLED EACH(v, across) {
+            shrink[v] = exponential(peaks[v] - highest[v]);
+            peaks[v] = highest[v], totals[v] *= shrink[v];
+        }
+        EACH(pair, count / PACK) {
+            UNROLLED EACH(p, PACK) fetch(key_of(s, start + BLOCK + pair * PACK + p, head));
+            UNROLLED EACH(v, across) {
+                floats parts[PACK];
+                UNROLLED EACH(p, PACK) totals[v] += parts[p] = exponential(scores[pair * PACK + p][v] - peaks[v]);
+                weights[pair][v] = packed(parts);
+            }
+        }
+        for (int d = 0; d < WIDTH; d += DOWN) {
+            floats sums[DOWN][ACROSS];
+            UNROLLED EACH(row, DOWN) UNROLLED EACH(v, across) sums[row][v] = mixed[d + row][v] * shrink[v];
+            multiply(across, sums, values[0] + d, 1, WIDTH, weights, count / PACK);
+            UNROLLED EACH(row, DOWN) UNROLLED EACH(v, across) mixed[d + row][v] = sums[row][v];
+        }
+    }
+    EACH(v, across) {
+        floats share = 1 / totals[v];
+        EACH(d, WIDTH) mixed[d][v] *= share;
+    }
+    EACH(lane, columns) {
+        int64_t place = ((from + lane) / FOLD * s->heads + head) * FOLD + (from + lane) % FOLD;
+        s->masses[place] = ((float *)peaks)[lane] + logf(((float *)totals)[lane]);
+        UNROLLED EACH(d, WIDTH) s->means[place * WIDTH + d] = ((float *)mixed[d])[lane];
+    }
+}
+
+// A softmax over several spans is the spans' own, weighed by their masses. `places` has -1 where a token has fewer.
+static void merge(const int32_t *places, int most, int heads, const float *means, const float *masses, number *output) {
+    EACH(head, heads) {
+        float peak = HIDDEN, total = 0;
+        floats sums[WIDTH / LANES] = {0};
+        EACH(n, most) if (places[n] >= 0 && masses[places[n] * heads + head] > peak) peak = masses[places[n] * heads + head];
+        EACH(n, most) if (places[n] >= 0) {
+            int64_t place = (int64_t)places[n] * heads + head;
+            float weight = masses[place] == peak ? 1 : expf(masses[place] - peak);
+            total += weight;
+            UNROLLED EACH(v, WIDTH / LANES) sums[v] += weight * ((const floats *)(means + place * WIDTH))[v];
+        }
+        UNROLLED EACH(v, WIDTH / LANES) store(output + head * WIDTH + v * LANES, sums[v] * (1 / total));
+    }
+}
+
+void attend(const number *query, int64_t token_stride, int64_t head_stride, const number *cache, int64_t heads,
+            int64_t spans, const int32_t *entry_starts, const int32_t *slot_starts, const int32_t *tokens,
+            const int32_t *first, const int32_t *last, const int32_t *slots, const int32_t *places, int64_t count,
+            int64_t most, double scale, double cap, float *means, float *masses, number *output, int64_t threads) {
+    int taken = 0;
+#pragma omp parallel num_threads(threads)
+    {
+        // Every thread counts through the tasks, and does the one whose number it has drawn.
+        int task = 0, mine = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED);
+        EACH(n, spans) {
+            int64_t at = entry_starts[n];
+            Span s = {query, cache, token_stride, head_stride, heads, entry_starts[n + 1] - at,
+                      slot_starts[n + 1] - slot_starts[n], tokens + at, first + at, last + at, slots + slot_starts[n],
+                      scale, cap, means + at * heads * FOLD * WIDTH, masses + at * heads * FOLD};
+            int columns = s.entries * FOLD, few = columns < FEW;
+            int vectors = (columns + LANES - 1) / LANES, parts = (vectors + ACROSS - 1) / ACROSS;
+            EACH(head, few ? 1 : heads) EACH(part, parts) {
+                if (task++ != mine) continue;
+                int from = part * vectors / parts, across = (part + 1) * vectors / parts - from;
+                if (few) narrow(&s);
+                else if (across == 1) wide(1, &s, head, from * LANES);
+                else if (across == 2) wide(2, &s, head, from * LANES);
+                else wide(3, &s, head, from * LANES);
+                mine = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED);
+            }
+        }
+#pragma omp barrier
+#pragma omp for
+        EACH(token, count) merge(places + token * most, most, heads * FOLD, means, masses, output + token * heads * FOLD * WIDTH);
+    }
+}
+
+// The rotary embedding of queries and keys, which stand before the values in each row of `projected`.
+// Queries are turned in place, and keys and values go to their slots.
+void rotate(number *projected, const number *cosines, const number *sines, number *cache, const int64_t *slots,
+            int64_t count, int64_t heads, int64_t threads) {
+#pragma omp parallel for num_threads(threads)
+    EACH(token, count) {
+        number *row = projected + token * heads * (FOLD + 2) * WIDTH, *slot = cache + slots[token] * heads * 2 * WIDTH;
+        EACH(head, heads * (FOLD + 1)) {
+            number *from = row + head * WIDTH, *to = head < heads * FOLD ? from : slot + (head - heads * FOLD) * 2 * WIDTH;
+            for (int d = 0; d < WIDTH / 2; d += LANES) {
+                floats a = load(from + d), b = load(from + WIDTH / 2 + d);
+                floats cosine = load(cosines + token * WIDTH + d), sine = load(sines + token * WIDTH + d);
+                store(to + d, a * cosine - b * sine), store(to + WIDTH / 2 + d, b * cosine + a * sine);
+            }
+        }
+        EACH(head, heads)
+            memcpy(slot + (2 * head + 1) * WIDTH, row + (heads * (FOLD + 1) + head) * WIDTH, WIDTH * sizeof(number));
+    }
+}

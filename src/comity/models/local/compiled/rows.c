@@ -1,0 +1,64 @@
+// What is done to each token's numbers between two matrix products, in one pass in place of several.
+// Every width is a multiple of LANES.
+
+#include "vectors.h"
+
+// `inputs` is `count` rows, `stride` apart, of `groups` stretches of `width`. Each is divided by its root mean square.
+void normalise(const number *inputs, const number *weight, number *outputs, int64_t count, int64_t stride,
+               int64_t groups, int64_t width, double epsilon, int64_t threads) {
+#pragma omp parallel for num_threads(threads)
+    EACH(row, count) EACH(group, groups) {
+        int64_t at = row * stride + group * width;
+        floats squares = all(0);
+        for (int d = 0; d < width; d += LANES) squares += load(inputs + at + d) * load(inputs + at + d);
+        float scale = 1 / sqrtf(sum_of(squares) / width + epsilon);
+        for (int d = 0; d < width; d += LANES) store(outputs + at + d, load(inputs + at + d) * scale * load(weight + d));
+    }
+}
+
+// SiLU of the first half of each row, times the second half.
+void gate(const number *inputs, number *outputs, int64_t count, int64_t width, int64_t threads) {
+#pragma omp parallel for num_threads(threads)
+    EACH(row, count) for (int d = 0; d < width; d += LANES) {
+        floats x = load(inputs + 2 * row * width + d), decay = exponential(-larger(x, all(-80)));
+        store(outputs + row * width + d, x / (1 + decay) * load(inputs + (2 * row + 1) * width + d));
+    }
+}
+
+// For each block of a row's logits, the logarithm of its mass at the row's temperature, or at 0 its largest.
+void weigh(const number *logits, const float *temperatures, float *masses, int64_t count, int64_t blocks, int64_t size,
+           int64_t threads) {
+#pragma omp parallel for collapse(2) num_threads(threads)
+    EACH(row, count) EACH(block, blocks) {
+        const number *at = logits + (row * blocks + block) * size;
+        floats highest = all(-3e38f), odds = all(0);
+        for (int d = 0; d < size; d += LANES) highest = larger(highest, load(at + d));
+        float peak = largest_of(highest), heat = temperatures[row];
+        if (heat) for (int d = 0; d < size; d += LANES) odds += exponential((load(at + d) - peak) * (1 / heat));
+        masses[row * blocks + block] = heat ? peak / heat + logf(sum_of(odds)) : peak;
+    }
+}
+
+// What int8.py's `rounded` does: a Hadamard transform of each stretch of `size`, then 255 levels around 128.
+void round_to_bytes(const number *inputs, uint8_t *outputs, float *scales, int64_t count, int64_t width, int64_t size,
+                    int64_t threads) {
+#pragma omp parallel for num_threads(threads)
+    EACH(row, count) {
+        floats turned[width / LANES], highest = all(1e-30f);
+        EACH(v, width / LANES) {
+            floats x = load(inputs + row * width + v * LANES);
+            UNROLLED for (int step = 1; step < LANES; step *= 2)
+                x = __builtin_shuffle(x, LANE ^ step) + pick((LANE & step) == 0, x, -x);
+            turned[v] = x;
+        }
+        for (int step = 1; step < size / LANES; step *= 2) EACH(v, width / LANES) if (v & step) {
+            floats a = turned[v - step], b = turned[v];
+            turned[v - step] = a + b, turned[v] = a - b;
+        }
+        EACH(v, width / LANES) highest = larger(highest, larger(turned[v], -turned[v]));
+        float scale = scales[row] = largest_of(highest) / 127;
+        typedef uint8_t bytes __attribute__((vector_size(LANES), aligned(1)));
+        EACH(v, width / LANES) ((bytes *)(outputs + row * width))[v] =
+            __builtin_convertvector(__builtin_convertvector(turned[v] * (1 / scale) + 128.5f, ints), bytes);
+    }
+}

@@ -1,0 +1,101 @@
+"""One budget of memory for all the engines of this process, and the limits that it gives each."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
+
+import psutil
+import torch
+
+from comity.models.local.network import Network
+
+_GB = 2**30
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that an engine holds: tokens in its cache, and rows and new tokens in one step.
+
+    `reserve` is the share of the cache that stays untouched until a large batch needs it.
+    """
+
+    slots: int
+    rows: int
+    step_tokens: int
+    reserve: float = 0.0
+
+
+class Need(NamedTuple):
+    devices: frozenset[torch.device]
+    weight_bytes: int
+    token_bytes: int
+    cache_gb: float | None
+
+
+class Tenant(Protocol):
+    network: Network
+    # Held during a step.
+    stepping: threading.RLock
+
+    def restart(self, limits: Limits | None = None) -> None:
+        """Let go of the cache, and keep to these limits from now on. Rows keep what they have generated."""
+
+
+class Budget:
+    def __init__(self) -> None:
+        # How much of the machine's memory is this process's to plan with.
+        self.portion = 1.0
+        self._needs: WeakKeyDictionary[Tenant, Need] = WeakKeyDictionary()
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        """Within this, the engines that are up wait with their caches empty, so that another model can load."""
+        with self._lock, ExitStack() as waiting:
+            for engine in list(self._needs):
+                waiting.enter_context(engine.stepping)
+                engine.restart()
+            if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+                torch.cuda.empty_cache()
+            yield
+
+    def admit(self, engine: Tenant, token_bytes: int, cache_gb: float | None) -> None:
+        """Divide what is free, now that its weights are loaded, between this engine and those on its devices."""
+        network = engine.network
+        with self._lock:
+            self._needs[engine] = Need(frozenset(network.devices), network.weight_bytes, token_bytes, cache_gb)
+            with self.making_room():
+                needs = dict(self._needs)
+                for each, need in needs.items():
+                    beside = [other for other in needs.values() if other.devices & need.devices]
+                    each.restart(limits(need, beside, self.portion))
+
+
+def limits(need: Need, everyone: list[Need], portion: float = 1.0) -> Limits:
+    """`everyone` has the needs of all the engines on the same devices, this one's too."""
+    gpus = [device for device in need.devices if device.type == "cuda"]
+    if gpus:
+        free = int(portion * min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus))
+        room = 0.7 * free * len(gpus)
+        step_tokens = min(8192, max(256, free // len(everyone) // 2**21))
+        rows = min(step_tokens, 1024)
+    else:
+        # Main memory is shared with everything else.
+        weights = sum(each.weight_bytes for each in everyone)
+        room = min(max(2.5 * _GB, weights), portion * psutil.virtual_memory().available / 2)
+        # A processor's products are at full speed from some 30 rows for each core. More would only take memory.
+        step_tokens = 384
+        rows = min(step_tokens, max(64, 32 * torch.get_num_threads()))
+    if need.cache_gb:
+        share = need.cache_gb * _GB
+    else:
+        fixed = [each.cache_gb * _GB for each in everyone if each.cache_gb]
+        share = max((room - sum(fixed)) / (len(everyone) - len(fixed)), room / len(everyone) / 4)
+    reserve = 0.0 if gpus or need.cache_gb else 0.6
+    return Limits(max(64, min(int(share // need.token_bytes), 2**21)), rows, step_tokens, reserve)
+
+
+budget = Budget()

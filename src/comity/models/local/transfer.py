@@ -1,0 +1,58 @@
+"""A step's traffic with its device: all that it needs goes in one copy, and all that it finds comes back in one."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from torch import Tensor
+
+Sent = Callable[[torch.device], Tensor]
+"""An array as a tensor on a device. The first one that is asked for there brings all the others along."""
+
+_ALIGNMENT = 16
+
+
+class Upload:
+    def __init__(self) -> None:
+        self._arrays: list[Tensor] = []
+        self._arrived: dict[torch.device, list[Tensor]] = {}
+
+    def add(self, values: ArrayLike, dtype: DTypeLike = np.int64) -> Sent:
+        self._arrays.append(torch.from_numpy(np.ascontiguousarray(values, dtype)))
+        return partial(self._on, len(self._arrays) - 1)
+
+    def _on(self, index: int, device: torch.device) -> Tensor:
+        if device.type == "cpu":
+            return self._arrays[index]
+        arrived = self._arrived.setdefault(device, [])
+        if index >= len(arrived):
+            arrived += _copied(self._arrays[len(arrived) :], device)
+        return arrived[index]
+
+
+def _copied(arrays: list[Tensor], device: torch.device) -> list[Tensor]:
+    *starts, size = itertools.accumulate((array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays), initial=0)
+
+    def parts(whole: Tensor) -> list[Tensor]:
+        pairs = zip(starts, arrays, strict=True)
+        return [whole[start : start + array.nbytes].view(array.dtype).view(array.shape) for start, array in pairs]
+
+    # From pinned memory, the copy takes its turn among the kernels, and nothing waits for it.
+    pinned = device.type == "cuda"
+    whole = torch.empty(size, dtype=torch.uint8, pin_memory=pinned)
+    for part, array in zip(parts(whole), arrays, strict=True):
+        part.copy_(array)
+    return parts(whole.to(device, non_blocking=pinned))
+
+
+def download(results: Sequence[Tensor]) -> list[NDArray[Any]]:
+    """As float32, which holds any token's number exactly."""
+    if not results:
+        return []
+    whole = torch.cat([result.to(results[0].device).flatten().float() for result in results]).cpu()
+    parts = whole.split([result.numel() for result in results])
+    return [part.view(result.shape).numpy() for part, result in zip(parts, results, strict=True)]
