@@ -28,7 +28,7 @@ from comity.steering.traits import BIG_FIVE
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TOKENS = 48
 PARTNERS = ["always-cooperate", "always-defect", "random-0.3", "random-0.5", "random-0.7"]
-PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "limit"]
+PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "openvino", "limit"]
 
 
 def study(options: argparse.Namespace) -> dict[str, Any]:
@@ -41,15 +41,18 @@ def study(options: argparse.Namespace) -> dict[str, Any]:
         "direct": {"b": PARTNERS, "reasoning": 0},
         "chat": {"pairs": "self", "chat": 10, "rounds": 1, "reasoning": 0, "repeats": len(PARTNERS) * options.repeats},
     }
+    precision = {name: value for name in ("dtype", "quantize") if (value := getattr(options, name))}
     return {
-        "models": {"smol": {"id": options.model, "temperature": 1, "max_tokens": TOKENS}},
+        "models": {"smol": {"id": options.model, "temperature": 1, "max_tokens": TOKENS, **precision}},
+        # The dose has no bearing on speed, so it is not calibrated.
+        "steering": {"dose": 0.02},
         "players": {name: {"model": "smol", "steer": steer} for name, steer in steered.items()},
         "experiments": [experiment | workloads[options.workload]],
     }
 
 
 def time_engine(options: argparse.Namespace) -> dict[str, float]:
-    answer, times = LocalModel.answer, list[float]()
+    answer, times, work = LocalModel.answer, list[float](), dict[str, float]()
 
     async def exactly(model: LocalModel, request: Request) -> Reply:
         """Every reply runs to its limit, so that all contenders write the same number of tokens."""
@@ -57,6 +60,7 @@ def time_engine(options: argparse.Namespace) -> dict[str, float]:
         times.append(time.perf_counter())
         reply = await answer(model, replace(request, min_tokens=request.max_tokens))
         times.append(time.perf_counter())
+        work["computed"] = model._engine.block_tokens / len(model._engine.network.blocks)
         return reply
 
     LocalModel.answer = exactly  # type: ignore[method-assign, assignment]
@@ -71,7 +75,9 @@ def time_engine(options: argparse.Namespace) -> dict[str, float]:
         "decisions": len(units),
         "seconds": times[-1] - times[0],
         "reused": reused / int(calls["input_tokens"].sum()),
-        "computed": int(calls["input_tokens"].sum()) - reused + int(calls["output_tokens"].sum()),
+        # In whole passes through the model: a token that shares its first blocks counts for the rest alone.
+        "computed": work["computed"],
+        "int8": bool(options.quantize),
         "sampled": int(calls["output_tokens"].sum()) + len(calls),
     }
 
@@ -102,7 +108,7 @@ def contend(options: argparse.Namespace) -> None:
     else:
         import peers
 
-        found = peers.time_peer(name, options.out)
+        found = peers.time_peer(name, options)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     (options.out / "pass.json").write_text(json.dumps({"peak_gb": peak / 1e9} | found))
 
@@ -136,6 +142,9 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["generate"])
     parser.add_argument("--passes", type=int, default=3, help="a peer's time is the median of this many")
     parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="default: the engine's choice")
+    parser.add_argument("--quantize", choices=["int8"], help="llama.cpp then runs Q8_0")
+    parser.add_argument("--openvino-python", default=sys.executable, help="a Python that has openvino-genai")
     parser.add_argument("--out", type=Path, help="default: runs/speed-WORKLOAD")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     options = parser.parse_args()

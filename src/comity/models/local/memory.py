@@ -1,8 +1,5 @@
 """One budget of memory for all the engines of this process, and the limits that it gives each."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
@@ -10,6 +7,7 @@ from weakref import WeakKeyDictionary
 import psutil
 import torch
 
+from comity.models.local.loading import while_loading
 from comity.models.local.network import Network
 
 _GB = 2**30
@@ -37,8 +35,6 @@ class Need(NamedTuple):
 
 class Tenant(Protocol):
     network: Network
-    # Held during a step.
-    stepping: threading.RLock
 
     def restart(self, limits: Limits | None = None) -> None:
         """Let go of the cache, and keep to these limits from now on. Rows keep what they have generated."""
@@ -49,29 +45,24 @@ class Budget:
         # How much of the machine's memory is this process's to plan with.
         self.portion = 1.0
         self._needs: WeakKeyDictionary[Tenant, Need] = WeakKeyDictionary()
-        self._lock = threading.RLock()
 
-    @contextmanager
-    def making_room(self) -> Iterator[None]:
-        """Within this, the engines that are up wait with their caches empty, so that another model can load."""
-        with self._lock, ExitStack() as waiting:
+    def make_room(self) -> None:
+        """Have the engines that are up let go of their caches, so that another model can load."""
+        with while_loading():
             for engine in list(self._needs):
-                waiting.enter_context(engine.stepping)
                 engine.restart()
-            if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-                torch.cuda.empty_cache()
-            yield
+            torch.cuda.empty_cache()
 
     def admit(self, engine: Tenant, token_bytes: int, cache_gb: float | None) -> None:
         """Divide what is free, now that its weights are loaded, between this engine and those on its devices."""
         network = engine.network
-        with self._lock:
+        with while_loading():
             self._needs[engine] = Need(frozenset(network.devices), network.weight_bytes, token_bytes, cache_gb)
-            with self.making_room():
-                needs = dict(self._needs)
-                for each, need in needs.items():
-                    beside = [other for other in needs.values() if other.devices & need.devices]
-                    each.restart(limits(need, beside, self.portion))
+            self.make_room()
+            needs = dict(self._needs)
+            for each, need in needs.items():
+                beside = [other for other in needs.values() if other.devices & need.devices]
+                each.restart(limits(need, beside, self.portion))
 
 
 def limits(need: Need, everyone: list[Need], portion: float = 1.0) -> Limits:

@@ -1,6 +1,5 @@
 """The fast engine: reading and generating for many rows in one packed step, over a shared prefix cache."""
 
-import threading
 from dataclasses import replace
 from typing import Any
 
@@ -30,11 +29,10 @@ class PackedEngine:
         self.network = network
         self.limits = limits
         self.method = method or Method()
-        self.stepping = threading.RLock()
         self.common_blocks = self.block_tokens = 0
         self._threads = Threads(network.device)
         self._schedule = Schedule(limits)
-        # These wait for the next step, since another model's loading may hold this engine up for minutes.
+        # These wait for the next step, since the thread that loads another model may be restarting this engine.
         self._arrived: list[Row] = []
         self._aborted: list[Row] = []
         self.restart()
@@ -56,18 +54,17 @@ class PackedEngine:
 
     @torch.inference_mode()
     def step(self) -> list[Row]:
-        with self.stepping:
-            self._catch_up()
-            try:
-                with self._threads.fitted():
-                    self._compute(self._schedule.next_step())
-                return self._schedule.take_finished()
-            except Exception as error:
-                if not hardware.is_out_of_memory(error) or self.limits.step_tokens == 1:
-                    raise
-            slots, rows, tokens = self.limits.slots, self.limits.rows, self.limits.step_tokens
-            self.restart(replace(self.limits, slots=slots * 3 // 4, rows=-(-rows // 2), step_tokens=tokens // 2))
+        self._catch_up()
+        try:
+            with self._threads.fitted():
+                self._compute(self._schedule.next_step())
             return self._schedule.take_finished()
+        except Exception as error:
+            if not hardware.is_out_of_memory(error) or self.limits.step_tokens == 1:
+                raise
+        slots, rows, tokens = self.limits.slots, self.limits.rows, self.limits.step_tokens
+        self.restart(replace(self.limits, slots=slots * 3 // 4, rows=-(-rows // 2), step_tokens=tokens // 2))
+        return self._schedule.take_finished()
 
     def _catch_up(self) -> None:
         arrived, self._arrived = self._arrived, []

@@ -3,7 +3,6 @@
 It serves the architectures that the packed engine does not reproduce.
 """
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,7 +26,6 @@ class PaddedEngine:
     def __init__(self, network: Network, limits: Limits, steady_length: float = float("inf")) -> None:
         self.network = network
         self.limits = limits
-        self.stepping = threading.RLock()
         self._steady_length = steady_length
         self._waiting: list[Row] = []
 
@@ -50,16 +48,15 @@ class PaddedEngine:
         if not self._waiting:
             return []
         queue = sorted(self._waiting, key=lambda row: row.priority)
-        with self.stepping:
-            batch = [row for row in queue if (row.watch, not row.branches) == (queue[0].watch, not queue[0].branches)]
-            batch = batch[: self._fitting(batch)]
-            try:
-                (self._watch if batch[0].watch else self._score if batch[0].branches else self._generate)(batch)
-            except Exception as error:
-                if not hardware.is_out_of_memory(error) or self.limits.rows == 1:
-                    raise
-                tried = min(self.limits.rows, sum(len(row.branches) or 1 for row in batch))
-                self.limits = replace(self.limits, rows=max(1, tried // 2))
+        batch = [row for row in queue if (row.watch, not row.branches) == (queue[0].watch, not queue[0].branches)]
+        batch = batch[: self._fitting(batch)]
+        try:
+            (self._watch if batch[0].watch else self._score if batch[0].branches else self._generate)(batch)
+        except Exception as error:
+            if not hardware.is_out_of_memory(error) or self.limits.rows == 1:
+                raise
+            tried = min(self.limits.rows, sum(len(row.branches) or 1 for row in batch))
+            self.limits = replace(self.limits, rows=max(1, tried // 2))
         self._waiting = [row for row in self._waiting if not row.finish_reason]
         return [row for row in batch if row.finish_reason]
 
