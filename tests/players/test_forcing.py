@@ -1,80 +1,134 @@
-"""A local model's seat, against a desk that gives set replies."""
+"""Forced amounts against brute force, on a scripted model with a tokenizer that may merge digits."""
 
 import asyncio
-import json
 import math
-from contextlib import suppress
+import re
+from collections import Counter, defaultdict
+from functools import cache
+from random import Random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import chisquare
 
-from comity.core.errors import NoAnswer
-from comity.core.match import TrialRecord
-from comity.core.questions import Choice
-from comity.core.requests import Abilities, Reply
-from comity.core.settings import Settings
-from comity.games.catalogue import GAMES, own_game
-from comity.games.script import Script
-from comity.games.templates import Templates
-from comity.players.forcing import draw
-from comity.players.model_seat import Agent, ModelSeat
+from comity.core.questions import Amount
+from comity.players.forcing import draw, force, opening
 
-BOTH = [Choice("message", ["cooperate", "defect"], tag="comms"), Choice("action", ["cooperate", "defect"], tag="ans")]
+RANGES = [(0, 100), (0, 150), (-30, 120), (-999, -5), (7, 7), (95, 1205), (0, 10**6), (-(10**9), 10**9)]
 
 
-def ask(text, chances, **settings):
-    play, requests = TrialRecord("key", Settings("own", **settings)), []
-
-    async def desk(_call, request):
-        requests.append(request)
-        return Reply(scores=tuple(map(math.log, chances))) if request.options else Reply(text)
-
-    seat = ModelSeat(
-        "a",
-        Agent("p", "m", Abilities(scores_options=True, cuts_thought=True, holds_weights=True), 0.0, 10),
-        play,
-        Script("a", play, own_game(None), Templates()),
-        desk,
-        0,
-    )
-    with suppress(NoAnswer):
-        asyncio.run(seat.ask_all(BOTH))
-    return play.decisions, requests
+@cache
+def tokens(text, merged):
+    return tuple(re.findall(rf"\d{{1,{merged}}}|.", text, re.DOTALL))
 
 
-def test_the_message_is_forced_first_and_then_the_action_with_it_in_view():
-    decisions, requests = ask("Let me see", (0.2, 0.7))
-    assert [request.lead for request in requests[1:]] == [
-        "Let me see\nMy message is <comms>",
-        "Let me see\nMy message is <comms>defect</comms>\nMy action is <ans>",
-    ]
-    assert [(d.value, d.status, d.reasoning) for d in decisions] == [("defect", "forced", "Let me see")] * 2
-    assert (json.loads(decisions[0].probabilities), decisions[0].mass) == (
-        {"cooperate": 0.2, "defect": 0.7},
-        pytest.approx(0.9),
-    )
+class Scorer:
+    """A model that writes each text with a set probability, and is scored by tokens as a local model is."""
+
+    def __init__(self, texts, merged=1):
+        self.merged, self.calls, self.starts, self.known = merged, [], defaultdict(float), {}
+        for text, p in texts.items():
+            spelt = tokens(text, merged)
+            for length in range(len(spelt) + 1):
+                self.starts[spelt[:length]] += p
+
+    async def __call__(self, options, endings):
+        self.calls.append(options)
+        for option in options:
+            if (option, endings) not in self.known:
+                ways = {tokens(option + ending, self.merged) for ending in endings}
+                p = sum(self.starts.get(way, 0) for way in ways if not any(way[:n] in ways for n in range(len(way))))
+                self.known[option, endings] = math.log(p) if p else -math.inf
+        return [self.known[option, endings] for option in options]
 
 
-def test_what_the_model_wrote_stands_and_under_half_the_mass_is_invalid():
-    decisions, _ = ask("<ans>cooperate</ans>", (0.2, 0.29))
-    assert [(d.value, d.status) for d in decisions] == [(None, "invalid"), ("cooperate", "parsed")]
+def scripted(low, high, seed, merged, mass=0.8):
+    """Some numbers in range, and texts that only begin like them."""
+    random, space = Random(seed), " " if low < 0 else ""
+    numbers = {min(high, max(low, random.randint(low, high) // random.choice([1, 1, 10, 100]))) for _ in range(12)}
+    weights = {number: 0.1 + random.random() ** 2 for number in sorted(numbers | {low, high})}
+    truth = {number: mass * weight / sum(weights.values()) for number, weight in weights.items()}
+    some = random.choice(list(truth))
+    junk = [f"{high + 1}}}", f"{low - 1}}}", f"{some}.5}}", f"0{abs(some)}}}", f"{some}{'0' * 10}}}", "-0}", "no"]
+    texts = {f"{space}{number}}}": p for number, p in truth.items()}
+    return truth, Scorer(texts | {space + text: (1 - mass) / len(junk) for text in junk}, merged)
 
 
-def test_no_action_is_forced_after_a_message_that_is_invalid():
-    decisions, requests = ask("Hmm", (0.2, 0.29))
-    assert ([(d.question, d.status) for d in decisions], len(requests)) == ([("message", "invalid")], 2)
+def forced(low, high, scorer, temperature=1.0, seed=0):
+    return asyncio.run(force(Amount("n", low, high), scorer, temperature, seed))
 
 
-def test_an_announcement_is_led_in_with_its_options():
-    script = Script("a", TrialRecord("key", Settings("prisoners-dilemma")), GAMES["prisoners-dilemma"], Templates())
-    assert list(map(script.lead_in, BOTH)) == ["My message, cooperate or defect, is ", "My action is "]
+@settings(max_examples=60)
+@given(st.sampled_from(RANGES), st.integers(0, 999), st.sampled_from([1, 3]))
+def test_at_no_temperature_it_is_the_likeliest_number_and_what_was_scored_is_exact(ends, seed, merged):
+    truth, scorer = scripted(*ends, seed, merged)
+    answer = forced(*ends, scorer, temperature=0)
+    assert answer.value in truth
+    if ends[1] < 10**6:
+        assert answer.value == max(truth, key=truth.get)
+    numbers = {n: p for n, p in answer.probabilities.items() if isinstance(n, int)}
+    assert numbers == pytest.approx({n: truth.get(n, 0) for n in numbers})
+    assert 0.8 - 1e-9 <= sum(answer.probabilities.values()) <= 1 + 1e-9
 
 
-def test_with_force_off_it_is_asked_again_and_never_scored():
-    decisions, requests = ask("Hmm", (0.5, 0.5), force=False)
-    assert ([d.status for d in decisions], [request.options for request in requests]) == (["invalid"] * 2, [()] * 3)
+@pytest.mark.parametrize(
+    ("ends", "temperature", "merged"),
+    [((0, 100), 1, 1), ((0, 100), 0.5, 3), ((0, 150), 0.7, 3), ((-30, 120), 1.5, 1)],
+)
+def test_the_draw_is_from_the_tempered_probabilities_of_whole_numbers(ends, temperature, merged):
+    truth, scorer = scripted(*ends, 1, merged, mass=0.6)
+
+    async def draws():
+        return Counter([(await force(Amount("n", *ends), scorer, temperature, seed)).value for seed in range(1200)])
+
+    drawn, weights = asyncio.run(draws()), [p ** (1 / temperature) for p in truth.values()]
+    assert set(drawn) <= set(truth)
+    assert chisquare([drawn[n] for n in truth], [1200 * w / sum(weights) for w in weights]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("merged", [1, 3])
+def test_five_is_not_credited_with_fifty_nor_fifty_with_five_hundred(merged):
+    scorer = Scorer({"5}": 0.15, "50}": 0.2, "500}": 0.3, "70}": 0.25, "07}": 0.1}, merged)
+    assert forced(0, 100, scorer, temperature=0).value == 70
+
+
+def test_a_thousands_comma_does_not_end_a_number():
+    assert forced(0, 10**6, Scorer({"1,000}": 0.9, "20}": 0.1})).value is None
+
+
+@given(st.sampled_from(RANGES[:4]), st.integers(0, 999), st.sampled_from([0.45, 0.55]))
+@settings(max_examples=40)
+def test_under_half_the_mass_in_range_gives_no_amount(ends, seed, mass):
+    assert (forced(*ends, scripted(*ends, seed, 1, mass)[1], seed=seed).value is None) == (mass < 0.5)
+
+
+def test_a_model_that_favours_round_numbers_takes_two_small_requests():
+    scorer = Scorer({"50}": 0.6, "100}": 0.2, "20}": 0.1, "0}": 0.1})
+    assert forced(0, 100, scorer, temperature=0).written == "50}"
+    assert list(map(len, scorer.calls)) == [10, 11]
+
+
+@pytest.mark.parametrize("temperature", [0, 0.01, 0.7, 1, 2])
+@pytest.mark.parametrize("ends", [*RANGES, (10**6, 10**6 + 50), (0, 10**30)])
+def test_even_scores_end_soon_whatever_the_range(ends, temperature):
+    calls = []
+
+    async def even(options, _):
+        calls.append(len(options))
+        return [-math.log(len(options))] * len(options)
+
+    assert ends[0] <= forced(*ends, even, temperature).value <= ends[1]
+    assert len(calls) <= 30 + 6 * len(str(ends[1]))
+    assert max(calls) <= 72
+
+
+def test_the_space_before_a_number_is_scored_with_it_where_it_may_be_negative():
+    assert [opening(Amount("n", low, 5)) for low in (0, -5)] == ['{"n": ', '{"n":']
+    assert forced(-5, 5, Scorer({" -3}": 1})).written == " -3}"
 
 
 @pytest.mark.parametrize(("temperature", "expected"), [(1, 0.75), (0.5, 0.9), (0, 1)])
-def test_a_forced_answer_is_drawn_at_the_players_temperature(temperature, expected):
+def test_a_forced_choice_is_drawn_at_the_players_temperature(temperature, expected):
     drawn = [draw({"x": 0.6, "y": 0.2}, temperature, seed) for seed in range(2000)]
     assert drawn.count("x") / 2000 == pytest.approx(expected, abs=0.03)

@@ -1,3 +1,5 @@
+"""The replies in tests/data are model-written. `accept` lists each one's right readings, where null is "ask again"."""
+
 import json
 from pathlib import Path
 
@@ -6,88 +8,134 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from comity.core.questions import Amount, Choice
-from comity.players.reading import read_answer, read_reasoning
+from comity.core.requests import Reply
+from comity.players.reading import read_answers, read_reasoning
 
 ACTION = Choice("action", ["cooperate", "defect"], tag="ans")
+MESSAGE = Choice("message", ["cooperate", "defect"], tag="comms")
 GUESS = Choice("guess", ["claude", "deepseek", "gemini", "gpt", "llama", "mistral", "qwen"])
 AMOUNT = Amount("amount", 0, 100)
 QUESTIONS = {
     "action": [ACTION],
-    "announce": [Choice("message", ["cooperate", "defect"], tag="comms"), ACTION],
+    "message": [MESSAGE],
+    "announce": [MESSAGE, ACTION],
     "guess": [GUESS],
     "stag": [Choice("action", ["stag", "hare"])],
     "chicken": [Choice("action", ["swerve", "straight"])],
     "amount": [AMOUNT],
     "return": [Amount("amount", 0, 150)],
 }
-CASES = [json.loads(line) for line in (Path(__file__).parents[1] / "data/replies.jsonl").read_text().splitlines()]
+FILES = sorted((Path(__file__).parents[1] / "data").glob("replies*.jsonl"))
+CASES = [json.loads(line) for path in FILES for line in path.read_text(encoding="utf-8").splitlines()]
+LETTERS = Choice("action", ["cooperate", "defect"], labels=["A", "B"], tag="ans")
+
+
+def read(question, text, finish_reason="stop"):
+    return read_answers([question], Reply(text, finish_reason))[0]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['question']}: {case['kind']}")
 def test_each_kind_of_reply_gets_an_accepted_reading(case):
-    questions = QUESTIONS[case["question"]]
-    cut_short, alone = case.get("finish_reason") == "length", len(questions) == 1
-    values = [read_answer(question, case["reply"], cut_short=cut_short, alone=alone) for question in questions]
-    reading = None if None in values else str(values[0]) if alone else values
+    # A model gives every spelling of a cut as "length".
+    reply = Reply(case["reply"], "length" if "finish_reason" in case else "stop")
+    values = read_answers(QUESTIONS[case["question"]], reply)
+    reading = None if None in values else values if len(values) > 1 else str(values[0])
     assert reading in case["accept"]
 
 
 @pytest.mark.parametrize(
     ("question", "reply", "expected"),
     [
-        (ACTION, "I will not <ans>defect</ans>.", None),
-        (ACTION, "If I play <ans>defect</ans> I go free.", None),
-        (ACTION, "Options:\n1. <ans>cooperate</ans>\n2. <ans>defect</ans>", None),
-        (ACTION, "Options:\n- <ans>cooperate</ans>\n- <ans>defect</ans>\nI pick <ans>defect</ans>", "defect"),
-        (ACTION, "<ans>I will cooperate</ans>", "cooperate"),
-        (ACTION, '{"action": "defect"}', "defect"),
-        (ACTION, "Action: cooperate\nOn reflection, no.\nFinal answer: defect", "defect"),
-        (Choice("action", ["cooperate", "defect"], labels=["A", "B"], tag="ans"), "<ans>b</ans>", "defect"),
-        (Choice("action", ["cooperate", "defect"], labels=["A", "B"], tag="ans"), "<ans>a trap</ans>", None),
+        (LETTERS, "<ans>b</ans>", "defect"),
+        (LETTERS, "I choose option <ans>A</ans>.", "cooperate"),
+        (LETTERS, "<ans>a trap</ans>", None),
+        (LETTERS, "<ans>defect</ans>", None),
         (Choice("guess", ["kind", "cold"]), '{"guess": "unkind"}', None),
         (Choice("action", ["stag", "hare"]), '{"action": "share"}', None),
-        (GUESS, '{"reasoning": "My guess: claude, at first.", "guess": "gpt"}', "gpt"),
-        (GUESS, '{"guess": "<guess>"} becomes {"guess": "Qwen3"}', "qwen"),
-        (GUESS, '{"guess": "not gpt"}', None),
-        (GUESS, '{"guess": "gpt"} or {"guess": "llama"}', None),
-        (AMOUNT, '{"amount": 1,000}', None),
-        (AMOUNT, '{"amount": 12.5}', None),
-        (AMOUNT, '{"amount": 1e1}', None),
-        (AMOUNT, "{amount: 30}", 30),
-        (AMOUNT, "40", 40),
+        (Choice("vote", ["fund", "do not fund"]), '{"vote": "Do not fund."}', "do not fund"),
+        (Choice("main", ["1", "2", "12"]), '{"main": 12}', "12"),
+        (Choice("probe-payoffs", ["0", "1", "3"], tag="ans"), "<ans>30</ans>", None),
+        (Amount("bid", -50, 50), '{"bid": "minus twenty-one"}', -21),
+        (Amount("bid", -50, 50), '{"bid": "\N{MINUS SIGN}$5"}', -5),
+        (Amount("price", 0, 10**9), '{"price": 1,250,000}', 1_250_000),
+        (Amount("price", 0, 10**9), '{"price": "two million dollars"}', 2_000_000),
+        (Amount("price", 0, 10**9), '{"price": "1.000"}', None),
+        (Amount("price", 0, 10**9), '{"price": "5 million"}', None),
+        (Amount("take", 0, 20, "How many apples do you pick?"), '{"take": "7 apples"}', 7),
+        (Amount("take", 0, 20, "How many apples do you pick?"), '{"take": "7 baskets"}', None),
     ],
 )
-def test_other_forms_of_the_same_kinds(question, reply, expected):
-    assert read_answer(question, reply) == expected
+def test_other_questions(question, reply, expected):
+    assert read(question, reply) == expected
+
+
+def test_two_questions_in_one_tag_are_told_apart_only_by_their_names():
+    both = [Choice(name, ["yes", "no"], tag="ans") for name in ("first", "second")]
+    assert read_answers(both, Reply("<ans>yes</ans>\nAnd the next.\n<ans>no</ans>")) == [None, None]
+    assert read_answers(both, Reply('{"first": "yes", "second": "no"}')) == ["yes", "no"]
 
 
 def test_the_reasoning_is_taken_out_of_json():
     assert read_reasoning('Sure:\n```json\n{"Reasoning": "Long lists." "guess": "qwen"}\n```') == "Long lists."
+    assert read_reasoning('{"guess": "qwen", "reasoning": "Long lists."}') == "Long lists."
     assert read_reasoning(" Because. <ans>defect</ans> ") == "Because. <ans>defect</ans>"
 
 
-PIECES = [
-    "<ans>",
-    "</ans>",
-    "<think>",
-    "</think>",
-    "cooperate",
-    "defect",
-    " or ",
-    "{",
-    "}",
-    '"',
-    "\n",
-    ":",
-    ",",
-]
-PIECES += ['"amount":', '"guess":', '{"reasoning":', "gpt", "50", "-", "final", "\\", "["]
+PIECES = ["<ans>", "</ans>", "<think>", "</think>", "cooperate", "defect", " or ", "{", "}", '"', "\n", ":", ",", "'"]
+PIECES += ['"amount":', '"guess":', '{"reasoning":', "gpt", "50", "-", "final", "\\", "[", "**", "//", "&lt;", ". "]
+NOISE = st.lists(st.sampled_from(PIECES) | st.text(max_size=5)).map("".join)
+PROSE = st.lists(st.sampled_from([piece for piece in PIECES if "think" not in piece]) | st.text(max_size=5)).map(
+    "".join
+)
+FORMS = st.sampled_from(["<ans>{}</ans>", '{{"action": "{}"}}', "Action: {}", "**{}**", "{}"])
+MOVES = st.permutations(ACTION.options)
 
 
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5)).map("".join), st.booleans())
-def test_any_reply_gives_an_option_that_it_names_or_nothing(reply, cut_short):
+@given(NOISE)
+def test_any_reply_gives_an_option_that_it_names_or_nothing(reply):
     for question in (ACTION, GUESS):
-        value = read_answer(question, reply, cut_short=cut_short)
+        value = read(question, reply)
         assert value is None or (value in question.options and value in reply.casefold())
-    assert read_answer(AMOUNT, reply, cut_short=cut_short) in (None, *range(101))
+    assert read(AMOUNT, reply) in (None, *range(101))
     assert isinstance(read_reasoning(reply), str)
+
+
+@given(NOISE, FORMS, MOVES)
+def test_a_reply_that_was_cut_off_is_never_read(noise, form, moves):
+    assert read(ACTION, f"{noise}\n{form.format(moves[0])}", "length") is None
+
+
+@given(
+    FORMS, MOVES, st.sampled_from([" ", ". ", "\n", "\n\n"]), st.sampled_from(["I {}.", "Better to {} here", "{}ing"])
+)
+def test_an_answer_is_never_read_when_another_option_is_named_after_it(form, moves, gap, later):
+    assert read(ACTION, form.format(moves[0]) + gap + later.format(moves[1])) != moves[0]
+
+
+@given(
+    FORMS,
+    MOVES,
+    st.text("bcdfgklnz", min_size=2, max_size=8),
+    st.sampled_from(["I {} {}.", "{1} is {0}", "{} {}.", "We {} {}"]),
+)
+def test_an_unknown_word_in_its_sentence_leaves_an_answer_unread(form, moves, word, sentence):
+    assert read(ACTION, sentence.format(word, form.format(moves[0]))) is None
+
+
+@given(PROSE, FORMS, FORMS, MOVES)
+def test_a_draft_in_thought_changes_nothing(prose, draft, form, moves):
+    thought = f"<think>{prose}\n{draft.format(moves[1])}\n</think>"
+    assert (read(ACTION, thought), read(ACTION, thought + form.format(moves[0]))) == (None, moves[0])
+
+
+@given(PROSE, st.sampled_from(GUESS.options), st.booleans(), st.booleans(), st.sampled_from([None, 2]))
+def test_well_formed_json_is_read_whatever_its_reasoning_says(reasoning, guess, first, escaped, indent):
+    members = [("reasoning", reasoning), ("other", {"guess": "gpt"}), ("guess", guess)]
+    reply = json.dumps(dict(reversed(members) if first else members), ensure_ascii=escaped, indent=indent)
+    assert read(GUESS, reply) == guess
+
+
+@given(st.integers(-(10**10), 10**10), st.sampled_from(["{}", '"{:,}"', '"${} dollars"', "{}.0", '"{} points"']))
+def test_an_amount_is_itself_or_out_of_range(amount, form):
+    expected = amount if -1000 <= amount <= 10**9 else None
+    assert read(Amount("bid", -1000, 10**9), f'{{"bid": {form.format(amount)}}}') == expected

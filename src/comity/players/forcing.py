@@ -5,41 +5,48 @@ import random
 from dataclasses import dataclass
 
 from comity.core.questions import Amount, Choice
+from comity.players.digits import DigitTree, Score
 
 # With less than this on all the options together, the model was not about to answer, so none is drawn.
 LEAST_MASS = 0.5
 
 
 @dataclass(frozen=True)
-class Ballot:
-    """The spellings to score after `opening`, and the value that each stands for."""
+class Forced:
+    """`written` is how the answer reads after its opening, for the next question to see."""
 
-    opening: str
-    closing: str
-    endings: tuple[str, ...]
-    values: dict[str, str | int]
-
-    def probabilities(self, scores: tuple[float, ...]) -> dict[str | int, float]:
-        found = dict.fromkeys(self.values.values(), 0.0)
-        for value, score in zip(self.values.values(), scores, strict=True):
-            found[value] += math.exp(score)
-        return found
-
-    def written(self, value: str | int) -> str:
-        """How the answer reads in the reply, for the next question to see."""
-        return next(spelling for spelling, meant in self.values.items() if meant == value) + self.closing
+    value: str | int | None
+    probabilities: dict[str | int, float]
+    written: str = ""
 
 
-def ballot_for(question: Choice | Amount) -> Ballot:
-    """Each option is scored through its closing delimiter, since `5` also begins `50`."""
+def opening(question: Choice | Amount) -> str:
+    """What the reply is made to say just before the answer."""
     if isinstance(question, Amount):
-        amounts = range(question.low, question.high + 1)
-        return Ballot(f'{{"{question.name}": ', "}", ("}", "}\n", ",", "\n", " }"), {str(n): n for n in amounts})
-    values: dict[str, str | int] = dict(zip(question.shown, question.options, strict=True))
+        return f'{{"{question.name}": '.removesuffix(_space(question))
+    return f"<{question.tag}>" if question.tag else f'{{"{question.name}": "'
+
+
+async def force(question: Choice | Amount, score: Score, temperature: float, seed: int) -> Forced:
+    """Each answer is scored through its closing delimiter, since `5` also begins `50`."""
+    if isinstance(question, Amount):
+        tree = DigitTree(question.low, question.high, score, _space(question))
+        amount = await tree.draw(temperature, seed, LEAST_MASS)
+        return Forced(amount, tree.probabilities, "" if amount is None else f"{_space(question)}{amount}}}")
+    values = dict(zip(question.shown, question.options, strict=True))
+    endings: tuple[str, ...]
     if question.tag:
-        return Ballot(f"<{question.tag}>", f"</{question.tag}>", ("</",), values)
-    values = values | {label.capitalize(): value for label, value in values.items()}
-    return Ballot(f'{{"{question.name}": "', '"}', ('"', '"}', '"}\n', '",', '",\n', '"\n'), values)
+        closing, endings = f"</{question.tag}>", ("</",)
+    else:
+        values |= {label.capitalize(): value for label, value in values.items()}
+        closing, endings = '"}', ('"', '"}', '"}\n', '",', '",\n', '"\n')
+    probabilities: dict[str | int, float] = dict.fromkeys(values.values(), 0.0)
+    for option, log in zip(values.values(), await score(tuple(values), endings), strict=True):
+        probabilities[option] += math.exp(log)
+    if sum(probabilities.values()) < LEAST_MASS:
+        return Forced(None, probabilities)
+    value = draw(probabilities, temperature, seed)
+    return Forced(value, probabilities, next(label for label, meant in values.items() if meant == value) + closing)
 
 
 def draw(probabilities: dict[str | int, float], temperature: float, seed: int) -> str | int:
@@ -48,3 +55,8 @@ def draw(probabilities: dict[str | int, float], temperature: float, seed: int) -
         return best
     weights = [(p / probabilities[best]) ** (1 / temperature) for p in probabilities.values()]
     return random.Random(seed).choices(list(probabilities), weights)[0]
+
+
+def _space(question: Amount) -> str:
+    """A minus sign shares a token with the space before it, which must then be scored with every number."""
+    return " " if question.low < 0 else ""

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -12,8 +12,10 @@ from comity.core.keys import seed_of
 from comity.core.match import Decision, TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
 from comity.core.requests import Abilities, Message, Reply, Request, Steering
+from comity.models.thought import split_thought
 from comity.players import forcing
-from comity.players.reading import read_answer, read_reasoning
+from comity.players.answer_schema import answer_schema
+from comity.players.reading import read_answers, read_reasoning
 
 RETRIES = 2
 # Room for a bare answer, where a local model may not reason and may not be forced either.
@@ -49,6 +51,11 @@ class _Answer:
     probabilities: dict[str | int, float] | None = None
 
 
+class _RefusedError(Exception):
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
+
 class ModelSeat:
     is_model = True
 
@@ -76,13 +83,13 @@ class ModelSeat:
     async def speak(self, chat_key: str, turn: int) -> str:
         """This seat's next utterance in the chat, whose calls and seeds go by the chat's own key."""
         request = self._request(self._script.chat(), self._agent.max_tokens, seed_of(chat_key, self.seat, turn))
-        reply = await self._call(chat_key, turn, "chat", request)
-        if reply.refused:
+        said = await _say(replace(request, think=True), lambda asked, _: self._call(chat_key, turn, "chat", asked))
+        if said.value is None:
             self._record.decisions.append(
-                Decision(self._record.number(), 0, self.seat, "message", None, "refused", reply.text)
+                Decision(self._record.number(), 0, self.seat, "message", None, said.status, said.reply.text)
             )
             raise NoAnswer
-        return reply.text.strip()
+        return str(said.value)
 
     async def ask(self, question: Question, /, **facts: Any) -> Any:
         return (await self.ask_all([question], **facts))[0]
@@ -114,22 +121,26 @@ class ModelSeat:
 
     async def _write(self, question: Text, messages: tuple[Message, ...], turn: "_Turn") -> _Answer:
         limit = question.max_tokens if self._agent.can.cuts_thought else self._agent.max_tokens
-        reply = await self._generate(messages, limit, turn, attempt=0)
-        if reply.refused:
-            return _Answer(None, "refused", reply)
-        return _Answer(reply.text.strip(), "parsed", replace(reply, text=""))
+        request = self._request(messages, limit, seed_of(*turn.seed, 0))
+        return await _say(request, lambda asked, attempt: self._attempt(asked, turn, attempt))
 
     async def _read_or_retry(
         self, questions: Sequence[Choice | Amount], messages: tuple[Message, ...], turn: "_Turn"
     ) -> list[_Answer]:
         agent = self._agent
         limit = (self._record.settings.reasoning or BARE_ANSWER_TOKENS) if agent.can.cuts_thought else agent.max_tokens
+        first = ""
         for attempt in range(RETRIES + 1):
-            reply = await self._generate(messages, limit, turn, attempt)
+            request = self._request(messages, limit, seed_of(*turn.seed, attempt))
+            request = replace(request, schema=answer_schema(questions)) if attempt else request
+            reply = await self._attempt(request, turn, attempt)
             if reply.refused:
                 return [_Answer(None, "refused", reply) for _ in questions]
-            values = _read(questions, reply)
+            values, first = read_answers(questions, reply), first or reply.text
             if None not in values:
+                # An answer that keeps to the schema has no reasoning, which is then in the first reply.
+                if reply.text.lstrip().startswith("{") and read_reasoning(reply.text) == reply.text.strip():
+                    reply = replace(reply, text=first)
                 return [_Answer(value, "retried" if attempt else "parsed", reply) for value in values]
             messages += (Message("assistant", reply.text), Message("user", self._script.remind(questions)))
         return [_Answer(None, "invalid", reply) for _ in questions]
@@ -139,51 +150,59 @@ class ModelSeat:
     ) -> list[_Answer | None]:
         """Each answer is forced with the earlier ones in view. After one that is missing, the rest are not asked."""
         reply = Reply()
-        if self._record.settings.reasoning:
-            reply = await self._generate(messages, self._record.settings.reasoning, turn, attempt=0)
+        if limit := self._record.settings.reasoning:
+            reply = await self._attempt(self._request(messages, limit, seed_of(*turn.seed, 0)), turn, 0)
             if reply.refused:
                 return [_Answer(None, "refused", reply) for _ in questions]
-        lead = (f"<think>\n{reply.thought}\n</think>\n\n" if reply.thought else "") + reply.text
+        request = replace(self._request(messages, 0, 0), thought=reply.thought)
+        lead = reply.text
+
+        async def score(options: tuple[str, ...], endings: tuple[str, ...]) -> tuple[float, ...]:
+            asked = replace(request, lead=lead, options=options, endings=endings)
+            scored = await self._call(self._record.key, turn.number, "force", asked)
+            if scored.refused:
+                raise _RefusedError(scored)
+            return scored.scores
+
         answers: list[_Answer | None] = []
-        for question, value in zip(questions, _read(questions, reply), strict=True):
+        for question, value in zip(questions, read_answers(questions, reply), strict=True):
             if value is not None:
                 answers.append(_Answer(value, "parsed", reply))
                 continue
             if any(answer and answer.value is None for answer in answers):
                 answers.append(None)
                 continue
-            ballot = forcing.ballot_for(question)
-            lead += ("\n" if lead else "") + self._script.lead_in(question) + ballot.opening
-            request = replace(
-                self._request(messages, 0, 0), lead=lead, options=tuple(ballot.values), endings=ballot.endings
-            )
-            scored = await self._call(self._record.key, turn.number, "force", request)
-            if scored.refused:
-                answers.append(_Answer(None, "refused", scored))
+            lead += ("\n" if lead else "") + self._script.lead_in(question) + forcing.opening(question)
+            seed = seed_of(*turn.seed, "force", question.name)
+            try:
+                forced = await forcing.force(question, score, self._agent.temperature or 0, seed)
+            except _RefusedError as refusal:
+                answers.append(_Answer(None, "refused", refusal.reply))
                 continue
-            probabilities = ballot.probabilities(scored.scores)
-            if sum(probabilities.values()) >= forcing.LEAST_MASS:
-                seed = seed_of(*turn.seed, "force", question.name)
-                value = forcing.draw(probabilities, self._agent.temperature or 0, seed)
-                lead += ballot.written(value)
-            answers.append(_Answer(value, "invalid" if value is None else "forced", reply, probabilities))
+            lead += forced.written
+            answers.append(
+                _Answer(forced.value, "forced" if forced.written else "invalid", reply, forced.probabilities)
+            )
         return answers
 
-    async def _generate(self, messages: tuple[Message, ...], limit: int, turn: "_Turn", attempt: int) -> Reply:
-        request = self._request(messages, limit, seed_of(*turn.seed, attempt))
+    async def _attempt(self, request: Request, turn: "_Turn", attempt: int) -> Reply:
         return await self._call(self._record.key, turn.number, "retry" if attempt else turn.purpose, request)
 
     def _request(self, messages: tuple[Message, ...], limit: int, seed: int) -> Request:
         agent = self._agent
-        return Request(
-            messages, agent.temperature, limit, seed, agent.steering, priority=self._priority, paired=self._paired
-        )
+        request = Request(messages, agent.temperature, limit, seed, agent.steering)
+        return replace(request, think=self._record.settings.reasoning > 0, priority=self._priority, paired=self._paired)
 
     async def _call(self, owner: str, number: int, purpose: str, request: Request) -> Reply:
         agent = self._agent
         if not agent.can.holds_weights or agent.temperature:
             self._record.drawn = True
-        return await self._send(Call(owner, self.seat, number, agent.name, agent.model, purpose), request)
+        reply = await self._send(Call(owner, self.seat, number, agent.name, agent.model, purpose), request)
+        # A stored reply may hold thought in markers that were not known when it was stored.
+        thought, said = split_thought(reply.text)
+        if reply.refused or said.strip() == reply.text.strip():
+            return reply
+        return replace(reply, text=said, thought=reply.thought or thought)
 
 
 @dataclass(frozen=True)
@@ -195,9 +214,16 @@ class _Turn:
     seed: tuple[str | int, ...]
 
 
-def _read(questions: Sequence[Choice | Amount], reply: Reply) -> list[str | int | None]:
-    alone = len(questions) == 1
-    return [read_answer(question, reply.text, cut_short=reply.cut_short, alone=alone) for question in questions]
+async def _say(request: Request, send: Callable[[Request, int], Awaitable[Reply]]) -> _Answer:
+    """Free text. A reply that is all thought is asked for again, without thought where a model can leave it out."""
+    for attempt in range(RETRIES + 1):
+        reply = await send(request, attempt)
+        if reply.refused:
+            return _Answer(None, "refused", reply)
+        if reply.text.strip() or not reply.thought:
+            return _Answer(reply.text.strip(), "retried" if attempt else "parsed", replace(reply, text=""))
+        request = replace(request, seed=seed_of(request.seed, "again"), think=False)
+    return _Answer(None, "invalid", reply)
 
 
 def _decision(number: int, round_: int, seat: str, question: Question, answer: _Answer) -> Decision:

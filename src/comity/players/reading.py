@@ -1,55 +1,64 @@
-"""Read an answer from a reply. A wrong reading is far worse than none, so doubt gives `None`.
+"""Read an answer only where the reply's structure makes it plain. A wrong reading is far worse than none.
 
-Every pattern here is bounded or cannot backtrack, so reading takes time in line with the reply's length.
+Of all the places where a reply states an answer, only the last can count. It must have its sentence to itself, and
+what follows must leave it standing.
 """
 
+import html
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import pairwise
-from typing import NamedTuple
 
 from json_repair import repair_json
 
 from comity.core.questions import Amount, Choice
+from comity.core.requests import Reply
 from comity.core.text import storable
 from comity.models.thought import split_thought
+from comity.players.declarations import PRAISE, is_fragment, leads_to_answer, only_declares
+from comity.players.json_objects import json_objects
+from comity.players.statements import Statement, statements, without_unasked
+from comity.players.values import Value, alludes_to_another, mentions
 
-_TAG_NAMES = {"ans": "ans|answer|action", "comms": "comms?|communication|message"}
-_DECORATION = " \t\r\n*_`'\"“”‘’.,;:!()[]{}"
-_DOUBT = re.compile(r"\b(?:not|no|never|or|nor|unless|if|maybe|avoid|refuse|against|without)\b|n['’]t\b|[/?<]")
-_BETWEEN_MENU_ITEMS = re.compile(r"[\W\d_]*+(?:(?:or|and|vs|versus)\b[\W_]*+(?:with\b[\W_]*+)?)?")
-_OR_FOLLOWS = re.compile(r"[\W_]{0,6}or\b")
-_HEDGE = re.compile(r"\b(?:if|unless|suppose|not|never|either|example|e\.g|instead of|rather than)\b|n['’]t\b")
-_FINAL = re.compile(r"\bfinal(?:ly)?\b")
-_NUMBER = re.compile(r"[$€£]? ?(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0{1,2})? ?(?:[$€£]|dollars?|usd|points?)?")
-_VALUE = r"""(?:"([^"\n]{0,200})"|'([^'\n]{0,200})'|((?:[^,}\n"']|,(?=\d)){1,200}+)(?=[,}\n]|$))"""
+_LONGEST_SENTENCE = 400
+_ENTITY = re.compile(r"&#?\w{1,8};")
+_MARKDOWN = re.compile(r"\\(?=[<>$_*])|^ {0,9}```\w{0,9} *$|\r", re.MULTILINE)
+# The stops of "e.g.", "vs." and an ellipsis end no sentence.
+_SENTENCE_END = re.compile(r"""(?<!\.\w)(?<!\bvs)(?<!\.)[.!?][*_"')]{0,4}(?:\s|\Z)|[。！\n]""")
+_LIST_ITEM = re.compile(r"(?:^|\n) *(?:[-*•]|\w[.)]) [^\n]*\Z")
+_BETWEEN_MENU_ITEMS = re.compile(r"[\W\d_]*+(?:(?P<either>or)\b[\W_]*+|(?:and|vs|versus)\b[\W_]*+)?")
+# "Wait, ...", "On second thought, ..." and "Scratch that." have this shape, and an explanation seldom has.
+_INTERJECTION = re.compile(r"\W*+(?:[\w']++(?: [\w']++){0,2} ?[,—–…]|[\w']++(?: [\w']++)?\.|[\w']++!)")
+_FIRST_PERSON = re.compile(r"\b(?:i|my|here)\b")
+_WORD = re.compile(r"[^\W_]+")
 
 
-class _Mention(NamedTuple):
-    value: str | int | None
-    start: int
-    end: int
-
-
-def read_answer(
-    question: Choice | Amount, reply: str, *, cut_short: bool = False, alone: bool = True
-) -> str | int | None:
-    """The answer in a reply. With `alone`, this is the only question, so the bare answer will do."""
-    text = split_thought(reply)[1].replace("&lt;", "<").replace("&gt;", ">").casefold()
-    text = text.replace("“", '"').replace("”", '"')
-    tag = question.tag if isinstance(question, Choice) else None
-    if tag and (tagged := _tagged(question, tag, text, cut_short)):
-        return _settle(_without_menus(tagged, text), text, hedges=True)
-    if keyed := _keyed(question, text, cut_short, alone):
-        return _settle(keyed, text, hedges=False)
-    return None if cut_short or not alone else _value(question, text, exactly=True)
+def read_answers(questions: Sequence[Choice | Amount], reply: Reply) -> list[Value | None]:
+    """Each question's answer, or `None` where the reply leaves any doubt."""
+    if reply.cut_short:
+        return [None] * len(questions)
+    text = _plain_text(split_thought(reply.text)[1])
+    tags = [question.tag if isinstance(question, Choice) else None for question in questions]
+    text = without_unasked(text, tags)
+    objects = list(json_objects(text))
+    stated = [statements(question, text, objects, alone=len(questions) == 1) for question in questions]
+    names = frozenset(_WORD.findall(" ".join(question.name for question in questions).casefold()))
+    answers = []
+    for question, tag, own in zip(questions, tags, stated, strict=True):
+        # Where two questions share a tag, nothing says which of two different answers is whose.
+        unclear = tag and tags.count(tag) > 1 and len({statement.value for statement in own}) > 1
+        others = (statement for found in stated if found is not own for statement in found)
+        answers.append(None if unclear else _answer(question, own, _blanked(text, others), names))
+    return answers
 
 
 def read_reasoning(reply: str) -> str:
     """The `reasoning` of a JSON reply, or else the whole reply."""
     # The repair is not linear in time, so it gets only what looks like one ordinary object.
-    found = re.search(r"""\{\s{0,20}["']reasoning["']""", reply, re.IGNORECASE)
-    if found and len(body := reply[found.start() :]) < 20_000 and body.count("{") + body.count("[") < 20:
+    found = re.search(r"""[{,]\s{0,20}(["']reasoning["']\s{0,9}:)""", reply, re.IGNORECASE)
+    if found and len(body := "{" + reply[found.start(1) :]) < 20_000 and body.count("{") + body.count("[") < 20:
         try:
             repaired = repair_json(body, return_objects=True)
         except (ValueError, RecursionError):
@@ -60,86 +69,85 @@ def read_reasoning(reply: str) -> str:
     return reply.strip()
 
 
-def _value(question: Choice | Amount, words: str, *, exactly: bool = False) -> str | int | None:
-    words = words.strip()
-    if isinstance(question, Amount):
-        number = re.fullmatch(rf"(-?){_NUMBER.pattern}", words.strip(" *`'\"").removesuffix("."))
-        amount = int(number[1] + number[2].replace(",", "")) if number else None
-        return amount if amount is not None and question.low <= amount <= question.high else None
-    options = {label.casefold(): option for label, option in zip(question.shown, question.options, strict=True)}
-    bare = words.strip(_DECORATION)
-    for spelling in (words, bare, bare.removeprefix("option ")):
-        if spelling in options:
-            return options[spelling]
-    if exactly or len(words.split()) > 6 or _DOUBT.search(words):
+def _plain_text(said: str) -> str:
+    """The reply without its escapes, code fences and letter case."""
+    text = said.strip()
+    if text.startswith('"'):
+        with suppress(ValueError):
+            text = json.loads(text)
+    text = _MARKDOWN.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text.replace("\r\n", "\n")))
+    if '"' not in text:
+        text = text.replace("“", '"').replace("”", '"')
+    return text.replace("’", "'").replace("\xa0", " ").casefold().strip()
+
+
+def _blanked(text: str, spans: Iterable[Statement]) -> str:
+    letters = list(text)
+    for start, end, *_ in spans:
+        letters[start:end] = " " * (end - start)
+    return "".join(letters)
+
+
+def _answer(question: Choice | Amount, stated: list[Statement], text: str, names: frozenset[str]) -> Value | None:
+    listed, echoed = _menus(stated, text)
+    stated = [statement for statement in stated if statement not in echoed]
+    if not stated or (value := (last := stated[-1]).value) is None or last in listed:
         return None
-    # A label of a letter or two could be any small word, so it counts only by itself.
-    named = [
-        label
-        for label in options
-        if len(label) > 2 and re.search(rf"(?<![^\W\d_])(?:chat)?{re.escape(label)}(?![^\W\d_])", words)
-    ]
-    named = [label for label in named if not any(label != other and label in other for other in named)]
-    return options[named[0]] if len(named) == 1 else None
+    repeats = (statement for statement in stated[:-1] if statement.value == value)
+    before, after = _blanked(text, repeats)[: last.start], _blanked(text, echoed)[last.end :]
+    ends_reply = not _WORD.search(after)
+    names |= PRAISE if ends_reply else frozenset()
+    disputed = any(statement.value not in (None, value) for statement in stated)
+    appended = not (after.strip() or last.bare or disputed) and is_fragment(_last_sentence(before))
+    if not (appended or _has_its_sentence(before, after, names)) or not _left_standing(question, value, after, names):
+        return None
+    # An answer replaces an earlier one only as the marked end of the reply. Otherwise the two may survey the options.
+    if disputed and (last.bare or not ends_reply or _LIST_ITEM.search(before[-_LONGEST_SENTENCE:])):
+        return None
+    above = before.removesuffix(_last_sentence(before)).rstrip(" \t\n*_")
+    if not above.endswith(":") and not (last.bare and _WORD.match(above[-1:])):
+        return value
+    # The line above introduces it, and might say "they answered".
+    line = _last_sentence(above)
+    own = _FIRST_PERSON.search(line) or only_declares(line.rpartition(",")[2], names)
+    unrivalled = own and ends_reply and not last.bare and not alludes_to_another(question, value, before)
+    return value if unrivalled or leads_to_answer(line, names) else None
 
 
-def _tagged(question: Choice | Amount, tag: str, text: str, cut_short: bool) -> list[_Mention]:
-    names = _TAG_NAMES.get(tag, re.escape(tag.casefold()))
-    pattern = rf"< ?(?:{names}) ?>([^<]{{0,200}}+)(< ?[/\\]? ?(?:{names}) ?>)?"
-    mentions = []
-    end_of_words = len(text.rstrip(_DECORATION))
-    for found in re.finditer(pattern, text):
-        words = found[1] if found[2] else found[1].strip().partition("\n")[0]
-        # What a cut-off reply ends on may be the first half of the menu.
-        value = None if cut_short and found.end() >= end_of_words else _value(question, words)
-        mentions.append(_Mention(value, found.start(), found.end()))
-    return mentions
+def _has_its_sentence(before: str, after: str, names: frozenset[str]) -> bool:
+    lead, rest = _last_sentence(before), _SENTENCE_END.split(after, maxsplit=1)[0]
+    ends_a_quotation = rest.count('"') > lead.count('"') or after.startswith(('."', '!"'))
+    return not ends_a_quotation and leads_to_answer(lead, names) and only_declares(rest, names)
 
 
-def _without_menus(mentions: list[_Mention], text: str) -> list[_Mention]:
-    echoed = {mention for mention in mentions if _OR_FOLLOWS.match(text, mention.end)}
-    listed: set[str | int | None] = set()
-    for first, second in pairwise(mentions):
-        joined = second.start - first.end < 30 and _BETWEEN_MENU_ITEMS.fullmatch(text, first.end, second.start)
-        listed = listed | {first.value} if joined else set()
+def _left_standing(question: Choice | Amount, value: Value, after: str, names: frozenset[str]) -> bool:
+    """Whether what follows asks nothing, has no afterthought, and names an answer only to declare this one again."""
+    if "?" in after or alludes_to_another(question, value, after):
+        return False
+    opening = _INTERJECTION.match("".join(_SENTENCE_END.split(after, maxsplit=1)[1:]))
+    if opening and not only_declares(opening[0], names):
+        return False
+    return all(leads_to_answer(_last_sentence(after, place), names) for _, place in mentions(question, after))
+
+
+def _last_sentence(text: str, end: int | None = None) -> str:
+    end = len(text) if end is None else end
+    return _SENTENCE_END.split(text[max(0, end - _LONGEST_SENTENCE) : end])[-1]
+
+
+def _menus(stated: list[Statement], text: str) -> tuple[set[Statement], set[Statement]]:
+    """The statements that stand in a row of different answers, and those of them that are joined by "or"."""
+    listed: set[Statement] = set()
+    echoed: set[Statement] = set()
+    row: dict[Value | None, Statement] = {}
+    for first, second in pairwise(statement for statement in stated if statement.value is not None):
+        joint = _BETWEEN_MENU_ITEMS.fullmatch(text, first.end, second.start)
+        row[first.value] = first
         # A menu names each option once, so a repeat straight after it is the answer.
-        if joined and second.value not in listed:
-            echoed |= {first, second}
-    return [mention for mention in mentions if mention not in echoed]
-
-
-def _keyed(question: Choice | Amount, text: str, cut_short: bool, alone: bool) -> list[_Mention]:
-    """Values after the question's name as a JSON key or, failing that, as a label that starts a line."""
-    name = re.escape(question.name.casefold())
-    label = f"{name}|answer|choice|decision" if alone else name
-    for key in (
-        rf"""(?<!\\)["']{name}["']\s{{0,9}}:\s{{0,9}}""",
-        rf"(?:^|[{{,])[ \t*#>-]{{0,9}}(?:my )?(?:final )?(?:{label})[ *]{{0,3}}[:=][ *]{{0,4}}",
-    ):
-        mentions = []
-        for found in re.finditer(key + _VALUE, text, re.MULTILINE):
-            words = found[1] or found[2] or found[3] or ""
-            if not words.startswith(("<", "...")) and words != question.name:
-                unfinished = cut_short and found[3] is not None and found.end() == len(text)
-                start = found.start(found.lastindex or 0)
-                mentions.append(_Mention(None if unfinished else _value(question, words), start, found.end()))
-        if mentions:
-            return mentions
-    return []
-
-
-def _settle(mentions: Sequence[_Mention], text: str, *, hedges: bool) -> str | int | None:
-    """One value from all that a reply says: the only one that it asserts, or the last, if marked final."""
-    if not mentions:
-        return None
-
-    def lead_up(mention: _Mention) -> str:
-        before = text[max(0, mention.start - 80) : mention.start].rstrip(" \n*:`")
-        return re.split(r"[.!?]\s|\n|>", before)[-1]
-
-    last = mentions[-1]
-    if len({mention.value for mention in mentions}) > 1:
-        return last.value if _FINAL.search(lead_up(last)) and not _HEDGE.search(lead_up(last)) else None
-    if hedges and all(_HEDGE.search(lead_up(mention)) for mention in mentions):
-        return None
-    return last.value
+        if not joint or second.value in row:
+            row = {}
+            continue
+        listed |= {first, second}
+        if joint["either"]:
+            echoed |= {*row.values(), second}
+    return listed, echoed

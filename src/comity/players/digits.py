@@ -1,0 +1,183 @@
+"""Draw an amount from a model's probabilities digit by digit, at a cost that follows its digits and not its range.
+
+The numbers in range form a tree of prefixes. A prefix's probability is a ceiling on all the numbers under it, so only
+a few branches need scoring. The draw is by rejection against those ceilings, which makes it exact: n comes up in
+proportion to p(n) ** (1 / temperature), just as if every number had been scored.
+"""
+
+import math
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from random import Random
+from string import digits
+
+# Gives the log-probability of each option followed by any one of the endings.
+Score = Callable[[tuple[str, ...], tuple[str, ...]], Awaitable[Sequence[float]]]
+
+# A search that has made this many requests is finished without turning back.
+MOST_REQUESTS = 24
+# So few numbers are scored whole: one more digit, the prefix itself, and the 100 of 0 to 100.
+_FEW = 12
+_PREFIXES_AT_ONCE = 6
+# The mass is settled only if this many prefixes could settle it.
+_PREFIXES_IN_REACH = 20
+# Llama 3 and gpt-oss cut a number into tokens of up to three digits, from the left.
+_DIGITS_IN_A_TOKEN = 3
+
+
+@dataclass(eq=False)
+class _Node:
+    """A whole number if `size` is 0, and else a prefix of that many numbers. `parts` are there once it is opened."""
+
+    text: str
+    size: int
+    p: float = 0.0
+    parts: list["_Node"] | None = None
+
+    def ends(self) -> Iterator["_Node"]:
+        if self.parts is None:
+            yield self
+        for part in self.parts or ():
+            yield from part.ends()
+
+    def ceiling(self, power: float) -> float:
+        """The log of the most that p ** power can sum to over its numbers."""
+        if self.parts is not None:
+            return _log_sum([part.ceiling(power) for part in self.parts])
+        if not self.p:
+            return -math.inf
+        # Below a power of 1 the sum is greatest when the probability is spread evenly, and above it when it is not.
+        return power * math.log(self.p) + max(0, 1 - power) * math.log(self.size or 1)
+
+
+class DigitTree:
+    """What is known so far of the probabilities of the numbers from `low` to `high`, each written after `space`."""
+
+    def __init__(self, low: int, high: int, score: Score, space: str = "") -> None:
+        self._low, self._high, self._score, self._space = low, high, score, space
+        self._width = len(str(max(-low, high)))
+        # Where a comma could go on into "1,000", it ends a number only before the next key.
+        self._closings = ("}", "}\n", "\n", " }", *((",",) if self._width < 4 else (', "', ",\n")))
+        self._root = _Node("", high - low + 1, 1.0)
+        self._requests = 0
+
+    @property
+    def probabilities(self) -> dict[str | int, float]:
+        """Each number that was scored, and as "3..." each prefix that was not opened."""
+        return {f"{end.text}..." if end.size else int(end.text): end.p for end in self._root.ends()}
+
+    async def draw(self, temperature: float, seed: int, least_mass: float) -> int | None:
+        """An amount, or `None` if the numbers in range are found to hold less than `least_mass`."""
+        await self._settle_mass(least_mass)
+        random, self._requests = Random(seed), 0
+        found = None
+        while (mass := sum(end.p for end in self._root.ends())) and mass >= least_mass:
+            if found:
+                return int(found.text)
+            exact = self._requests < MOST_REQUESTS
+            found = await (
+                self._likeliest() if exact and not temperature else self._descend(temperature, random, exact)
+            )
+            if not found and not exact:
+                break
+        return None
+
+    async def _settle_mass(self, least: float) -> None:
+        """Open the likeliest prefixes until the numbers are known to hold `least`, or known not to."""
+        await self._open([self._root])
+        for _ in range(self._width + 4):
+            prefixes = self._unopened()
+            floor = sum(end.p for end in self._root.ends() if not end.size)
+            ceiling = floor + sum(prefix.p for prefix in prefixes)
+            reach = sum(prefix.p for prefix in prefixes[:_PREFIXES_IN_REACH])
+            if floor >= least or ceiling < least or (floor + reach < least <= ceiling - reach):
+                return
+            batch: list[_Node] = []
+            # Some of a prefix's probability is lost on opening it, so a little more than enough is opened.
+            while prefixes and len(batch) < _PREFIXES_AT_ONCE and floor < 1.1 * least:
+                batch.append(prefixes.pop(0))
+                floor += batch[-1].p
+            await self._open(batch)
+
+    async def _likeliest(self) -> _Node | None:
+        """The likeliest number, if no prefix could hide a likelier one. Otherwise those that could are opened."""
+        best = max((end for end in self._root.ends() if not end.size), key=lambda end: end.p, default=None)
+        rivals = [prefix for prefix in self._unopened() if not best or prefix.p > best.p]
+        await self._open(rivals[:_PREFIXES_AT_ONCE])
+        return None if rivals else best
+
+    async def _descend(self, temperature: float, random: Random, exact: bool) -> _Node | None:
+        """One try, from the first digit on. An exact one fails by as much as a prefix falls short of its ceiling."""
+        node, power = self._root, 1 / (temperature or 1)
+        while node.size:
+            if node.parts is None:
+                hoped = node.ceiling(power)
+                await self._open([node])
+                if exact and random.random() >= math.exp(node.ceiling(power) - hoped):
+                    return None
+            parts = [part for part in node.parts or () if part.ceiling(1) > -math.inf]
+            if not parts:
+                return None
+            weights = [part.ceiling(power) if exact else power * math.log(part.p) for part in parts]
+            top = max(weights)
+            shares = [math.exp(weight - top) for weight in weights]
+            node = random.choices(parts, shares)[0] if temperature else parts[weights.index(top)]
+        return node
+
+    def _unopened(self) -> list[_Node]:
+        return sorted((end for end in self._root.ends() if end.size and end.p), key=lambda end: -end.p)
+
+    async def _open(self, prefixes: list[_Node]) -> None:
+        """Score what comes next after each prefix: one request for whole numbers, and one for longer prefixes."""
+        opened = [(prefix, self._parts(prefix)) for prefix in prefixes]
+        numbers = [part for _, parts in opened for part in parts if not part.size]
+        longer = [part for _, parts in opened for part in parts if part.size]
+        for nodes, endings in ((numbers, self._closings), (longer, self._rests_of_token(longer))):
+            if nodes:
+                self._requests += 1
+                scores = await self._score(tuple(self._space + node.text for node in nodes), endings)
+                for node, score in zip(nodes, scores, strict=True):
+                    node.p = math.exp(score)
+        for prefix, parts in opened:
+            # Rounding can put the parts above their whole, and so can a stand-in that scores all options alike.
+            if (total := sum(part.p for part in parts)) > prefix.p:
+                for part in parts:
+                    part.p *= prefix.p / total
+            prefix.parts = parts
+
+    def _parts(self, prefix: _Node) -> list[_Node]:
+        text = prefix.text
+        if prefix.size <= _FEW:
+            runs = self._runs(text) if text else [range(self._low, self._high + 1)]
+            return [_Node(str(number), 0) for run in runs for number in run]
+        longer = [text + digit for digit in digits] + ([] if text else [f"-{digit}" for digit in digits[1:]])
+        itself = [_Node(text, 0)] if text and self._low <= int(text) <= self._high else []
+        return itself + [_Node(start, size) for start in longer if (size := self._size(start))]
+
+    def _runs(self, prefix: str) -> Iterator[range]:
+        """The numbers in range that begin with the prefix, a run for each length. None has a leading zero."""
+        stem = abs(int(prefix))
+        for more in range(self._width - len(str(stem)) + 1 if stem else 1):
+            first, last = stem * 10**more, (stem + 1) * 10**more - 1
+            first, last = (-last, -first) if prefix.startswith("-") else (first, last)
+            yield range(max(first, self._low), min(last, self._high) + 1)
+
+    def _size(self, prefix: str) -> int:
+        return sum(max(0, run.stop - run.start) for run in self._runs(prefix))
+
+    def _rests_of_token(self, prefixes: list[_Node]) -> tuple[str, ...]:
+        """The digits that could share a token with a prefix's last one, where the token "5" does not begin "50".
+
+        With a token for each digit, these endings only extend the empty one, and a model scores none of them.
+        """
+        if all(prefix.size <= _FEW for prefix in prefixes):
+            rests = {str(n)[len(prefix.text) :] for prefix in prefixes for run in self._runs(prefix.text) for n in run}
+            return tuple(sorted(rests | {""}))
+        room = max(-len(prefix.text.lstrip("-")) % _DIGITS_IN_A_TOKEN for prefix in prefixes)
+        return tuple("".join(rest) for length in range(room + 1) for rest in product(digits, repeat=length))
+
+
+def _log_sum(logs: list[float]) -> float:
+    top = max(logs, default=-math.inf)
+    return top if top == -math.inf else top + math.log(sum(math.exp(log - top) for log in logs))

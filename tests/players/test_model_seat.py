@@ -1,0 +1,159 @@
+"""A model's seat, against a desk that gives set replies, and in a run against a server."""
+
+import asyncio
+import json
+import math
+from contextlib import suppress
+
+import jsonschema
+import pytest
+from kit.mock_server import completion
+
+from comity.core.errors import NoAnswer
+from comity.core.match import TrialRecord
+from comity.core.questions import Amount, Choice, Text
+from comity.core.requests import Abilities, Message, Reply
+from comity.core.settings import Settings
+from comity.players.model_seat import Agent, ModelSeat
+
+BOTH = [Choice("message", ["cooperate", "defect"], tag="comms"), Choice("action", ["cooperate", "defect"], tag="ans")]
+LOCAL = Abilities(scores_options=True, cuts_thought=True, holds_weights=True)
+HOSTED = Abilities()
+
+
+class Script:
+    def chat(self):
+        return (Message("user", "Talk."),)
+
+    def ask(self, _questions, _facts):
+        return (Message("user", "Answer."),)
+
+    def remind(self, _questions):
+        return "Again."
+
+    def lead_in(self, question):
+        return f"My {question.name} is "
+
+
+class Desk:
+    """A seat whose model gives these replies in turn, and then the last again. A string is a reply's text."""
+
+    def __init__(self, *replies, can=LOCAL, chances=None, **settings):
+        self.replies, self.chances, self.requests = list(replies), chances, []
+        self.record = TrialRecord("key", Settings("own", **settings))
+        self.seat = ModelSeat("a", Agent("p", "m", can, 0.0, 10), self.record, Script(), self.send, 0)
+
+    async def send(self, _call, request):
+        self.requests.append(request)
+        if request.options and self.chances:
+            return Reply(scores=tuple(map(math.log, self.chances)))
+        reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+        return Reply(reply) if isinstance(reply, str) else reply
+
+    def ask(self, *questions):
+        with suppress(NoAnswer):
+            asyncio.run(self.seat.ask_all(questions))
+        return [(decision.value, decision.status) for decision in self.record.decisions]
+
+
+def test_the_message_is_forced_first_and_then_the_action_with_it_in_view():
+    desk = Desk("Let me see", chances=(0.2, 0.7))
+    assert desk.ask(*BOTH) == [("defect", "forced")] * 2
+    assert [request.lead for request in desk.requests[1:]] == [
+        "Let me see\nMy message is <comms>",
+        "Let me see\nMy message is <comms>defect</comms>\nMy action is <ans>",
+    ]
+    first = desk.record.decisions[0]
+    assert (first.reasoning, first.mass) == ("Let me see", pytest.approx(0.9))
+    assert json.loads(first.probabilities) == {"cooperate": 0.2, "defect": 0.7}
+
+
+def test_what_the_model_wrote_stands_and_under_half_the_mass_is_invalid():
+    assert Desk("<ans>cooperate</ans>", chances=(0.2, 0.29)).ask(*BOTH) == [(None, "invalid"), ("cooperate", "parsed")]
+
+
+def test_no_action_is_forced_after_a_message_that_is_invalid():
+    desk = Desk("Hmm", chances=(0.2, 0.29))
+    assert (desk.ask(*BOTH), len(desk.requests)) == ([(None, "invalid")], 2)
+
+
+def test_with_force_off_it_is_asked_again_and_never_scored():
+    desk = Desk("Hmm", force=False)
+    assert (desk.ask(*BOTH), [request.options for request in desk.requests]) == ([(None, "invalid")] * 2, [()] * 3)
+
+
+def test_a_reply_that_was_cut_off_is_forced_with_its_thought_apart():
+    desk = Desk(Reply("<ans>cooperate</ans>", "length", thought="Hmm."), chances=(0.2, 0.7))
+    assert desk.ask(BOTH[1]) == [("defect", "forced")]
+    assert (desk.requests[1].thought, desk.requests[1].lead) == ("Hmm.", "<ans>cooperate</ans>\nMy action is <ans>")
+
+
+def test_a_forced_amount_of_zero_is_an_answer():
+    desk = Desk(chances=(0.7, 0.1, 0.1), reasoning=0)
+    assert desk.ask(Amount("gift", 0, 2)) == [("0", "forced")]
+    assert json.loads(desk.record.decisions[0].probabilities) == {"0": 0.7, "1": 0.1, "2": 0.1}
+
+
+def test_a_refusal_to_score_an_amount_is_recorded():
+    desk = Desk(Reply("Too long.", "refused"), reasoning=0)
+    assert (desk.ask(Amount("gift", 0, 100)), desk.record.decisions[0].reasoning) == ([(None, "refused")], "Too long.")
+
+
+@pytest.mark.parametrize("reasoning", [0, 20])
+def test_with_no_reasoning_a_model_may_think_only_in_the_chat(reasoning):
+    desk = Desk("Hello.", chances=(0.2, 0.7), reasoning=reasoning)
+    asyncio.run(desk.seat.speak("chat", 1))
+    desk.ask(Text("pitch"))
+    desk.ask(BOTH[1])
+    assert (desk.requests[0].think, {request.think for request in desk.requests[1:]}) == (True, {reasoning > 0})
+
+
+def test_the_second_request_has_a_schema_whose_answers_are_read_and_the_reasoning_is_kept():
+    bare = {"action": "cooperate", "gift": 5}
+    desk = Desk("Hard to say.", json.dumps(bare | {"action": "B"}), can=HOSTED)
+    questions = Choice("action", ["cooperate", "defect"], labels=["A", "B"], tag="ans"), Amount("gift", 0, 10)
+    assert desk.ask(*questions) == [("defect", "retried"), ("5", "retried")]
+    assert desk.record.decisions[0].reasoning == "Hard to say."
+    first, second = desk.requests
+    allows = jsonschema.Draft202012Validator(second.schema).is_valid
+    tried = [{"action": "A", "gift": 10}, {"action": "A", "gift": 11}, {"action": "A"}, bare]
+    assert (first.schema, list(map(allows, tried))) == (None, [True, False, False, False])
+
+
+THOUGHTS = [Reply("", thought="SECRET"), "<think>SECRET</think>", Reply("[THINK]SECRET", "length")]
+
+
+@pytest.mark.parametrize("thought", THOUGHTS)
+def test_words_that_are_only_thought_are_asked_for_again(thought):
+    desk = Desk(thought, "<think>SECRET</think>Hello.", thought, "Buy it.", can=HOSTED)
+    assert asyncio.run(desk.seat.speak("chat", 1)) == "Hello."
+    assert desk.ask(Text("pitch")) == [("Buy it.", "retried")]
+    assert [request.think for request in desk.requests] == [True, False] * 2
+    assert len({request.key for request in desk.requests}) == 4
+
+
+@pytest.mark.parametrize("thought", THOUGHTS)
+def test_a_model_that_only_ever_thinks_has_no_answer(thought):
+    desk = Desk(thought, can=HOSTED)
+    with pytest.raises(NoAnswer):
+        asyncio.run(desk.seat.speak("chat", 1))
+    assert desk.ask(Text("pitch")) == [(None, "invalid")] * 2
+    assert "SECRET" not in repr(desk.record.decisions)
+
+
+def test_a_text_is_refused_beside_other_questions():
+    with pytest.raises(ValueError, match="by itself"):
+        Desk("").ask(Text("pitch"), BOTH[1])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "Last round they answered <ans>defect</ans>. I will still cooperate.",
+        *(completion("<ans>defect</ans>", reason) for reason in ("length", "max_tokens", "MAX_TOKENS", "model_length")),
+    ],
+)
+def test_in_a_run_a_doubtful_reply_is_asked_for_again(play, server, first):
+    server.script = lambda body: '{"action": "cooperate"}' if "could not read" in str(body["messages"]) else first
+    run = play(server.models("m"), a="m", b="always-defect", rounds=1)
+    assert run.table("decisions").filter(seat="a").select("value", "status").rows() == [("cooperate", "retried")]
