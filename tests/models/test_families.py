@@ -167,7 +167,7 @@ def test_markers_that_only_the_tokenizer_knows(opening):
 
 
 @pytest.mark.parametrize("name", sorted(FAMILIES.keys() - {"qwen3", "qwq"}))
-def test_a_checkpoint_of_each_family_talks_and_scores_as_plain_transformers_does(name, tmp_path):
+def test_a_checkpoint_of_each_family_talks_and_scores_as_plain_transformers_does(name, tmp_path, caplog):
     model = write_model(tmp_path, name)
     forced = [
         Request(chat(roles), lead="<ans>", thought="Hm.", options=("yes", "no"), endings=("</",))
@@ -176,6 +176,7 @@ def test_a_checkpoint_of_each_family_talks_and_scores_as_plain_transformers_does
     free = Request(ASKED, 0.0, 6, min_tokens=6)
     (talk, *replies), codec = ask(locate(str(tmp_path), dtype="float32", device="cpu"), free, *forced)
     assert (talk.thought if name == "qwen3.5" else talk.text) and talk.output_tokens == 6
+    assert ("still thinking" in caplog.text) == (not talk.text)
     for request, reply in zip(forced, replies, strict=True):
         prompt = codec.encode(codec.prompt(request))
         expected = [plain_score(model, prompt, codec.encode(f"{option}</")) for option in request.options]

@@ -29,7 +29,7 @@ _DEFAULTS = {"model_identity": "You are an AI assistant."}
 _THINKING_OFF = {"enable_thinking": False, "thinking": False, "thinking_budget": 0}
 # SmolLM3's template obeys these words in a system message, and takes them out of it.
 _SWITCH = re.compile("/no_think|/think|/system_override")
-_PLAIN_SYSTEM = "You are in a conversation."
+_PLAIN_SYSTEM = Message("system", "You are in a conversation.")
 _SILENCE = "(says nothing)"
 
 
@@ -68,12 +68,12 @@ class ChatTemplate:
         # Mistral's templates refuse an empty turn.
         filled = [Message(role, text if text.strip() or role == "system" else _SILENCE) for role, text in messages]
         for turns in (messages, filled):
-            if turns[0].role == "system" and turns[0].content.strip():
+            given = turns[0].role == "system"
+            if given and (turns[0].content.strip() or _PLAIN_SYSTEM not in self._blank_system):
                 yield list(turns)
                 yield _merged(turns)
             else:
-                turns = turns[1:] if turns[0].role == "system" else turns
-                yield [*self._blank_system, *turns]
+                yield [*self._blank_system, *turns[given:]]
             yield [*self._blank_system, *fold_system(turns)]
 
     @cached_property
@@ -86,7 +86,7 @@ class ChatTemplate:
             except Exception:
                 return float("inf")
 
-        choices: list[list[Message]] = [[], [Message("system", "")], [Message("system", _PLAIN_SYSTEM)]]
+        choices: list[list[Message]] = [[], [Message("system", "")], [_PLAIN_SYSTEM]]
         return min(choices, key=length)
 
     def _apply(self, messages: Sequence[Message], *, think: bool) -> str:

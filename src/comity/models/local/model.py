@@ -32,6 +32,7 @@ class LocalModel:
         self._thread: ThreadPoolExecutor | None = None
         self._loading: asyncio.Future[None] | None = None
         self._pump: asyncio.Task[None] | None = None
+        self._told_of_cut_thought = False
         self._arrived: list[Row] = []
         self._waiters: dict[Row, asyncio.Future[None]] = {}
 
@@ -84,6 +85,13 @@ class LocalModel:
     def _reply(self, row: Row, spellings: tuple[tuple[Branch, ...], ...]) -> Reply:
         scores = iter(row.branch_scores)
         thought, text = self.codec.thinking.split(row.prompt, row.generated)
+        if thought and not text and row.finish_reason == "length" and not self._told_of_cut_thought:
+            self._told_of_cut_thought = True
+            log.warning(
+                "%s ran out of tokens while it was still thinking. To let it finish, raise `reasoning` for a "
+                "decision, or `max_tokens` for a chat turn, which is otherwise empty.",
+                self.checkpoint.id,
+            )
         fed_back = max(0, len(row.generated) - (row.finish_reason == "length"))
         read = min(len(row.prompt), max(0, row.computed - fed_back))
         return Reply(

@@ -42,7 +42,7 @@ class Thinking:
         """The thought and the speech in what a model wrote after a prompt."""
         if not generated:
             return "", ""
-        opened = bool(self._open.search(self._tokenizer.decode(prompt[-_TAIL:])))
+        opened = bool(self._open.search(self._verbatim(prompt[-_TAIL:])))
         if self.tokens:
             thoughts, said = (
                 self._by_channel(generated) if self._markers == CHANNELS else self._by_pair(generated, opened)
@@ -88,7 +88,7 @@ class Thinking:
 
     def _by_parser(self, prompt: list[int], generated: list[int]) -> tuple[list[str], list[str]]:
         try:
-            before = self._tokenizer.parse_response("", prefix=self._tokenizer.decode(prompt))
+            before = self._tokenizer.parse_response("", prefix=self._verbatim(prompt))
             message = self._tokenizer.parse_response(generated, prefix=prompt)
         except Exception:
             # The parser takes only a well-formed reply, and any part of another may be thought.
@@ -98,6 +98,10 @@ class Thinking:
             return str(message.get(field) or "").removeprefix(str(before.get(field) or ""))
 
         return [new(field) for field in _FIELDS], [new("content")]
+
+    def _verbatim(self, tokens: list[int]) -> str:
+        text: str = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+        return text
 
     def _runs(self, generated: list[int]) -> Iterator[tuple[str, str]]:
         """Each marker token, with the text that follows it. The first text follows none."""

@@ -41,7 +41,10 @@ class Codec:
         except Exception as error:
             raise ComityError(f"{name}: its tokenizer could not be loaded: {error}") from error
         if not tokenizer.chat_template:
-            raise ComityError(f"{name} has no chat template. Use the instruction-tuned version of the model.")
+            raise ComityError(
+                f"{name} has no chat template. Use the instruction-tuned version of the model. If this is that "
+                "version, put its template, as chat_template.jinja, in a copy of its folder."
+            )
         return cls(tokenizer, name, template_args)
 
     def render(self, messages: Sequence[Message], *, think: bool = True) -> str:

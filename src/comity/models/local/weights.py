@@ -15,7 +15,7 @@ from comity.models.local.loading import while_loading
 def load_weights(folder: Path, checkpoint: Checkpoint) -> Any:
     """The checkpoint's text model, frozen, with its adapter merged in and no weight left to chance."""
     with while_loading():
-        from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, GenerationConfig, logging
+        from transformers import GenerationConfig, logging
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
@@ -28,7 +28,7 @@ def load_weights(folder: Path, checkpoint: Checkpoint) -> Any:
         ends = model.generation_config.eos_token_id
         if checkpoint.adapter:
             model = merge_adapter(model, checkpoint)
-        if type(model.config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        if _wraps_text_model(model.config):
             model = _text_model(model)
     # Keep only the end tokens, or the model's own sampling settings would slip into the padded path.
     model.generation_config = GenerationConfig(eos_token_id=ends)
@@ -36,7 +36,7 @@ def load_weights(folder: Path, checkpoint: Checkpoint) -> Any:
 
 
 def _from_folder(folder: Path, dtype: torch.dtype, device: str) -> tuple[Any, dict[str, Any]]:
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
     from transformers.quantizers import AutoHfQuantizer
 
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -45,10 +45,9 @@ def _from_folder(folder: Path, dtype: torch.dtype, device: str) -> tuple[Any, di
     # transformers would read such weights as if they were plain numbers.
     if quantized and not AutoHfQuantizer.supports_quant_method(quantized):
         raise ValueError(f'it is quantised with "{quantized.get("quant_method")}", which transformers cannot read.')
-    # Mistral Small 3.1 and later are text models inside models that also take images.
-    wrapped = type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING and type(text) in MODEL_FOR_CAUSAL_LM_MAPPING
+    loader = AutoModelForImageTextToText if _wraps_text_model(config) else AutoModelForCausalLM
     try:
-        model, report = (AutoModelForImageTextToText if wrapped else AutoModelForCausalLM).from_pretrained(
+        model, report = loader.from_pretrained(
             folder,
             dtype=dtype,
             # "auto" spreads a model that is too large for one GPU over all of them.
@@ -88,6 +87,13 @@ def _check_whole(model: Any, report: dict[str, Any], name: str) -> None:
                     else "Download or save the model again, whole."
                 )
             )
+
+
+def _wraps_text_model(config: Any) -> bool:
+    """Whether this is a text model inside one that also takes images, and loads only so, as Mistral Small 3.1 is."""
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING as TEXT_MODELS
+
+    return type(config) not in TEXT_MODELS and type(config.get_text_config()) in TEXT_MODELS
 
 
 def _text_model(whole: Any) -> Any:
