@@ -15,7 +15,7 @@ from string import digits
 # Gives the log-probability of each option followed by any one of the endings.
 Score = Callable[[tuple[str, ...], tuple[str, ...]], Awaitable[Sequence[float]]]
 
-# A search that has made this many requests is finished without turning back.
+# After this many requests the mass is left unsettled, and after as many again a draw no longer starts over.
 MOST_REQUESTS = 24
 # So few numbers are scored whole: one more digit, the prefix itself, and the 100 of 0 to 100.
 _FEW = 12
@@ -86,7 +86,7 @@ class DigitTree:
     async def _settle_mass(self, least: float) -> None:
         """Open the likeliest prefixes until the numbers are known to hold `least`, or known not to."""
         await self._open([self._root])
-        for _ in range(self._width + 4):
+        while self._requests < MOST_REQUESTS:
             prefixes = self._unopened()
             floor = sum(end.p for end in self._root.ends() if not end.size)
             ceiling = floor + sum(prefix.p for prefix in prefixes)
