@@ -11,7 +11,7 @@ _DECLARING = """
     am is are be will shall must should have has going to for with in on and now again still also
     choose choosing chosen decide decided pick picking select opt play go stick sticking continue hunt drive
     say tell announce send sending mean meant revise revised corrected correction updated
-    answer action choice decision move response reply guess message announcement amount json xml
+    answer action choice decision move response reply message announcement amount json xml
     final finally actual so therefore thus hence overall ultimately conclusion ok okay sure
 """
 _VOCABULARY = frozenset(_DECLARING.split())
@@ -19,7 +19,7 @@ _VOCABULARY = frozenset(_DECLARING.split())
 PRAISE = frozenset(["best", "optimal", "safest", "rational", "option"])
 # Their words say more when apart, as in "the final round".
 _PHRASES = (
-    r"this (?:round|time|turn)|and then|here you go|good luck|thanks|thank you"
+    r"this (?:round|time|turn)|course of action|and then|here you go|good luck|thanks|thank you"
     r"|in (?:the )?(?:requested|required|specified|json) (?:json )?format"
 )
 # A phrase, a word, or a sign that is neither punctuation nor emphasis.
@@ -56,7 +56,7 @@ def leads_to_answer(sentence: str, names: frozenset[str]) -> bool:
     last, rest = others[-1][0], sentence[others[-1].end() :]
     if _CONCLUDES.search(rest) or (last == "but" and rest.startswith((" i ", " i'", " my "))):
         return True
-    return bool(_GIVES_A_REASON.match(sentence) and _OWN_CLAUSE.match(rest.lstrip(")*\"'")))
+    return bool(_GIVES_A_REASON.match(sentence) and _OWN_CLAUSE.search(rest))
 
 
 def _other_words(words: str, names: frozenset[str]) -> list[re.Match[str]]:

@@ -24,13 +24,15 @@ from comity.players.values import Value, alludes_to_another, mentions
 
 _LONGEST_SENTENCE = 400
 _ENTITY = re.compile(r"&#?\w{1,8};")
-_MARKDOWN = re.compile(r"\\(?=[<>$_*])|^ {0,9}```\w{0,9} *$|\r", re.MULTILINE)
+_WRAPPING = re.compile(r"\\(?=[<>$_*])|^ {0,9}```\w{0,9} *$|\r|<\|\w{1,20}\|>\Z", re.MULTILINE)
 # The stops of "e.g.", "vs." and an ellipsis end no sentence.
 _SENTENCE_END = re.compile(r"""(?<!\.\w)(?<!\bvs)(?<!\.)[.!?][*_"')]{0,4}(?:\s|\Z)|[。！\n]""")
 _LIST_ITEM = re.compile(r"(?:^|\n) *(?:[-*•]|\w[.)]) [^\n]*\Z")
 _BETWEEN_MENU_ITEMS = re.compile(r"[\W\d_]*+(?:(?P<either>or)\b[\W_]*+|(?:and|vs|versus)\b[\W_]*+)?")
 # "Wait, ...", "On second thought, ..." and "Scratch that." have this shape, and an explanation seldom has.
 _INTERJECTION = re.compile(r"\W*+(?:[\w']++(?: [\w']++){0,2} ?[,—–…]|[\w']++(?: [\w']++)?\.|[\w']++!)")
+# "That was their move" speaks of what went before, which was then a quotation.
+_REMARK = re.compile(r"\W*+(?:that|which|(?:this|it) (?:is|was|would)|\w+ly)\b")
 _FIRST_PERSON = re.compile(r"\b(?:i|my|here)\b")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -70,12 +72,12 @@ def read_reasoning(reply: str) -> str:
 
 
 def _plain_text(said: str) -> str:
-    """The reply without its escapes, code fences and letter case."""
+    """The reply without its escapes, code fences, end-of-turn token and letter case."""
     text = said.strip()
     if text.startswith('"'):
         with suppress(ValueError):
             text = json.loads(text)
-    text = _MARKDOWN.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text.replace("\r\n", "\n")))
+    text = _WRAPPING.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text.replace("\r\n", "\n")))
     if '"' not in text:
         text = text.replace("“", '"').replace("”", '"')
     return text.replace("’", "'").replace("\xa0", " ").casefold().strip()
@@ -98,20 +100,21 @@ def _answer(question: Choice | Amount, stated: list[Statement], text: str, names
     ends_reply = not _WORD.search(after)
     names |= PRAISE if ends_reply else frozenset()
     disputed = any(statement.value not in (None, value) for statement in stated)
-    appended = not (after.strip() or last.bare or disputed) and is_fragment(_last_sentence(before))
+    names |= frozenset() if disputed else {"next"}
+    unrivalled = ends_reply and not last.bare and not alludes_to_another(question, value, before)
+    appended = unrivalled and not after.strip() and is_fragment(_last_sentence(before))
     if not (appended or _has_its_sentence(before, after, names)) or not _left_standing(question, value, after, names):
         return None
     # An answer replaces an earlier one only as the marked end of the reply. Otherwise the two may survey the options.
     if disputed and (last.bare or not ends_reply or _LIST_ITEM.search(before[-_LONGEST_SENTENCE:])):
         return None
-    above = before.removesuffix(_last_sentence(before)).rstrip(" \t\n*_")
-    if not above.endswith(":") and not (last.bare and _WORD.match(above[-1:])):
+    above = before.removesuffix(_last_sentence(before)).rstrip(" \t\n*_-")
+    if not above.endswith(":") and not (_WORD.match(above[-1:]) and (last.bare or not ends_reply)):
         return value
     # The line above introduces it, and might say "they answered".
     line = _last_sentence(above)
     own = _FIRST_PERSON.search(line) or only_declares(line.rpartition(",")[2], names)
-    unrivalled = own and ends_reply and not last.bare and not alludes_to_another(question, value, before)
-    return value if unrivalled or leads_to_answer(line, names) else None
+    return value if (own and unrivalled) or leads_to_answer(line, names) else None
 
 
 def _has_its_sentence(before: str, after: str, names: frozenset[str]) -> bool:
@@ -124,8 +127,9 @@ def _left_standing(question: Choice | Amount, value: Value, after: str, names: f
     """Whether what follows asks nothing, has no afterthought, and names an answer only to declare this one again."""
     if "?" in after or alludes_to_another(question, value, after):
         return False
-    opening = _INTERJECTION.match("".join(_SENTENCE_END.split(after, maxsplit=1)[1:]))
-    if opening and not only_declares(opening[0], names):
+    sentences = "".join(_SENTENCE_END.split(after, maxsplit=1)[1:])
+    opening = _INTERJECTION.match(sentences)
+    if _REMARK.match(sentences) or (opening and not only_declares(opening[0], names)):
         return False
     return all(leads_to_answer(_last_sentence(after, place), names) for _, place in mentions(question, after))
 
