@@ -13,7 +13,6 @@ from typer.testing import CliRunner
 import comity
 from comity.cli.main import app
 from comity.core.fields import Section
-from comity.core.metrics import METRICS
 from comity.study import schema
 from comity.study.loading import load_study
 from comity.study.source import parse

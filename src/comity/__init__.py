@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from comity.api.results import Run, open_run
     from comity.api.studies import dry_run, import_records, judge, run
     from comity.api.vectors import check_vectors, export_vector, import_vector, train_vector
+    from comity.core.declarations import Figure, Metric
     from comity.core.errors import ComityError
     from comity.core.match import Match, Seat
     from comity.core.questions import Amount, Choice, Text
+    from comity.games.game import game
     from comity.players.rules import Turn
 
 __version__ = "0.1.0"
@@ -20,7 +22,9 @@ __all__ = [
     "Amount",
     "Choice",
     "ComityError",
+    "Figure",
     "Match",
+    "Metric",
     "Run",
     "Seat",
     "Text",
@@ -28,6 +32,7 @@ __all__ = [
     "check_vectors",
     "dry_run",
     "export_vector",
+    "game",
     "import_records",
     "import_vector",
     "judge",
@@ -37,7 +42,17 @@ __all__ = [
 ]
 
 # Lightest first. Nothing is loaded until it is used, so that `import comity` is instant.
-_HOMES = ("core.errors", "core.questions", "core.match", "players.rules", "api.results", "api.studies", "api.vectors")
+_HOMES = (
+    "core.errors",
+    "core.questions",
+    "core.match",
+    "core.declarations",
+    "players.rules",
+    "games.game",
+    "api.results",
+    "api.studies",
+    "api.vectors",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -36,7 +36,7 @@ def test_nothing_tells_a_player_who_its_partner_is_or_what_comes_next(play, serv
     ]
     assert not any(re.search("alpha|beta|THOUGHT", text_of(body)) for body in server.asked)
     assert all(text_of(body).count("Line") == 4 for body in server.asked if not in_chat(body))
-    assert "THOUGHT of alpha" in run.table("calls")["thought"]
+    assert "THOUGHT of alpha\nTHOUGHT" in run.table("calls")["thought"]
 
 
 def test_wordings_and_orders_are_balanced_and_crossed(play, server):

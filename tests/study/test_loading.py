@@ -44,7 +44,7 @@ def load(tmp_path):
 
 def meaning(study):
     (experiment,) = study.experiments.values()
-    seats = [[(player.name, player.steer) for player in seat] for seat in (experiment.a, experiment.b)]
+    seats = [[(player.name, player.steer) for player in seat] for seat in experiment.seats]
     return study.name, seats, experiment.conditions[0].settings
 
 
@@ -130,7 +130,7 @@ def test_set_reaches_any_setting_by_name_or_for_all():
     )
     assert [experiment.repeats for experiment in study.experiments.values()] == [5, 2, 5, 5]
     assert study.models["main"].id == "a/b"
-    assert [player.name for player in study.experiments["setup-2"].b] == ["selfish", "altruist"]
+    assert [player.name for player in study.experiments["setup-2"].seats[1]] == ["selfish", "altruist"]
     for path, near in (("models.mian.temperature", "main"), ("experiments.setup1.repeats", "setup-1")):
         with pytest.raises(ComityError, match=f'Did you mean "{near}"'):
             load_study("personality", {path: 1})
@@ -157,7 +157,7 @@ def test_pairs_narrow_who_meets_whom(pairs, expected):
     rules = ["tit-for-tat", "always-defect"]
     table = {"game": "chicken", "a": rules, "b": [*rules, "random-0.5"], "pairs": pairs, "repeats": 1}
     experiment = load_study({"experiments": [table]}).experiments["chicken"]
-    assert experiment.size == len(list(experiment.pairs())) == expected
+    assert experiment.size == len(list(experiment.lineups())) == expected
 
 
 def test_a_dry_run_counts_calls_and_cost_with_no_key():

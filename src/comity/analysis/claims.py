@@ -22,18 +22,18 @@ SCHEMA: dict[str, Any] = {
 _FOR_POWER = (1.96 + 0.84) / 1.96
 
 
-def verdicts(tables: Tables, samples: Mapping[str, Samples]) -> pl.DataFrame:
+def verdicts(tables: Tables, samples: Mapping[tuple[str, str], Samples]) -> pl.DataFrame:
     """The claims are a family of their own. One with no data yet is inconclusive, and still counts in it."""
     rows = []
-    for claim in tables.about.get("claims", []):
+    for claim in (claim.model_dump() for claim in tables.study.claims):
         asked = Question(**{name: claim[name] for name in Question._fields})
-        found = samples[asked.metric].compare(asked) if asked.metric in samples else None
+        found = own.compare(asked) if (own := samples.get((asked.experiment, asked.metric))) else None
         rows.append((found or {}) | claim)
     for row, adjusted in zip(rows, statistics.holm([row.get("p", 1.0) for row in rows]), strict=True):
         row["p_adjusted"] = float(adjusted) if "p" in row else None
         row["verdict"] = _verdict(row) if "p" in row else "inconclusive"
         if row["verdict"] == "inconclusive" and "p" in row:
-            row["repeats_needed"] = _repeats_needed(row, tables.about["experiments"][row["experiment"]]["repeats"])
+            row["repeats_needed"] = _repeats_needed(row, tables.study.experiments[row["experiment"]].repeats)
     return conform(rows, SCHEMA)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from comity.analysis import statistics
-from comity.analysis.estimates import Measured, conform
-from comity.analysis.seats import RANDOM_PLAYER
+from comity.analysis.estimates import conform
+from comity.analysis.measuring import Measured
 from comity.analysis.statistics import Floats, Units
 from comity.core.keys import seed_of
+from comity.core.seats import RANDOM_PLAYER
 from comity.core.tables import Tables
 
 _NAMES = ("experiment", "condition", "kind", "metric", "player", "versus", "seat", "partner", "item")
@@ -47,7 +48,9 @@ class Samples:
         self._seed = seed
         self.cells: dict[tuple[str, ...], dict[tuple[str, str], Floats]] = defaultdict(dict)
         keys = ["experiment", "condition", "item", "player", "partner", "seat"]
-        grouped = found.rows.group_by(keys, maintain_order=True).agg("id", "cluster", "value")
+        grouped = found.rows.group_by(keys, maintain_order=True).agg(
+            "id", "cluster", value=pl.col("numerator") / pl.col("denominator")
+        )
         columns = [grouped[name] for name in ("id", "cluster", "value")]
         for index, (*owner, partner, seat) in enumerate(grouped.select(keys).iter_rows()):
             self.cells[tuple(owner)][partner, seat] = np.stack([column[index].to_numpy() for column in columns], 1)
@@ -75,7 +78,7 @@ class Samples:
         )
         pooled = [np.concatenate(side) for side in zip(*rows, strict=True)]
         first, second = map(self._units, pooled)
-        bounds = [self._found.bounds[asked.experiment, condition] for condition, _ in sides]
+        bounds = [self._found.bounds(condition) for condition, _ in sides]
         low, high = statistics.welch_interval(first, second, bounds)
         n, n_versus = (len(np.unique(side[:, 0])) for side in pooled)
         found = {"n": n, "n_versus": n_versus, "difference": first.mean - second.mean, "low": low, "high": high}
@@ -123,11 +126,6 @@ def _outcome(test: statistics.Test) -> dict[str, Any]:
     return {"p": test.p, "sign": test.sign, "note": TOO_FEW if test.least_p > statistics.ALPHA else ""}
 
 
-def baseline_of(player: str, experiment: dict[str, Any], tables: Tables) -> str | None:
-    baseline = experiment.get("baseline") or tables.about["players"][player]["model"]
-    return None if baseline == player else baseline
-
-
 def comparisons(found: Measured, samples: Samples, tables: Tables) -> pl.DataFrame:
     rows = [
         row
@@ -152,13 +150,14 @@ def _adjusted(family: list[dict[str, Any]]) -> list[float]:
 
 def _questions(metric: str, samples: Samples, tables: Tables) -> Iterator[Question]:
     for (experiment, condition, item, player), met in samples.cells.items():
-        described = tables.about["experiments"][experiment]
-        first = next(iter(described["conditions"]))
+        described = tables.study.experiments[experiment]
+        first = next(iter(described.conditions))
+        baseline = described.baseline or tables.study.players[player].model
         against = [
-            ("player", baseline_of(player, described, tables)),
+            ("player", baseline if baseline != player else None),
             ("condition", first if condition != first else None),
         ]
-        for seat in sorted({seat for _, seat in met}) if tables.settings(experiment, condition).get("talk") else [""]:
+        for seat in sorted({seat for _, seat in met}) if described.conditions[condition].settings.talk else [""]:
             partners = sorted({partner for partner, _ in met})
             pooled = ["", "random"] if any(map(_set_of, partners)) else [""]
             for kind, versus in against:

@@ -11,60 +11,82 @@ def players(tables: Tables) -> pl.DataFrame:
     rows = [
         {
             "player": name,
-            "model": player["model"],
-            "family": player["family"] or None,
-            "trait": "+".join(player["steer"]) or None,
-            "strength": next(iter(player["steer"].values())) if len(player["steer"]) == 1 else None,
-            "steer": json.dumps(player["steer"]) if player["steer"] else None,
-            "persona": player["persona"] or None,
+            "model": player.model,
+            "family": player.family or None,
+            "trait": "+".join(player.steer) or None,
+            "strength": next(iter(player.steer.values())) if len(player.steer) == 1 else None,
+            "steer": json.dumps(player.steer) if player.steer else None,
+            "persona": player.persona or None,
         }
-        for name, player in tables.about.get("players", {}).items()
+        for name, player in tables.study.players.items()
     ]
     names = ["player", "model", "family", "trait", "strength", "steer", "persona"]
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String) | {"strength": pl.Float64})
 
 
 def trials(tables: Tables) -> pl.DataFrame:
-    return tables.trials.select(
+    return with_pair(tables).select(
         *("trial", "experiment", "condition", "game", "a", "b", "repeat", "wording", "order", "status"),
         *("payoff_a", "payoff_b", "transcript", "note"),
     )
 
 
+def with_pair(tables: Tables) -> pl.DataFrame:
+    """The trials, with the players and the payoffs of seats a and b as columns."""
+    found = tables.trials
+    for seat in "ab":
+        own = tables.seats.filter(seat=seat).select("id", pl.col("player").alias(seat), **{f"payoff_{seat}": "payoff"})
+        found = found.join(own, on="id", maintain_order="left")
+    return found
+
+
 def rounds(tables: Tables) -> pl.DataFrame:
-    return _named(tables, tables.rounds, "round").select(
+    """Seats a and b side by side. `moves` has every seat."""
+    a, b = (
+        tables.moves.filter(seat=seat).select(
+            "id", "round", pl.col("action", "message", "payoff").name.suffix(f"_{seat}")
+        )
+        for seat in "ab"
+    )
+    names = with_pair(tables).select("id", "trial", "experiment", "condition", "game", "a", "b")
+    return names.join(a.join(b, on=["id", "round"]).sort("round"), on="id", maintain_order="left_right").select(
         *("trial", "experiment", "a", "b", "round", "action_a", "action_b", "message_a", "message_b"),
         *("payoff_a", "payoff_b", "condition", "game"),
     )
 
 
+def moves(tables: Tables) -> pl.DataFrame:
+    return _named(tables, tables.moves, "round").select(
+        "trial", "experiment", "condition", "round", "seat", "player", "action", "message", "payoff"
+    )
+
+
 def decisions(tables: Tables) -> pl.DataFrame:
-    return _seated(_named(tables, tables.decisions, "number")).select(
+    return _named(tables, tables.decisions, "number").select(
         *("trial", "experiment", "round", "seat", "player", "partner", "question", "value", "status", "reasoning"),
         *(pl.col("cut_short").cast(pl.Boolean), "probabilities", "mass", "condition"),
     )
 
 
 def utterances(tables: Tables) -> pl.DataFrame:
-    return _seated(_named(tables, tables.utterances, "turn")).select(
-        "trial", "experiment", "turn", "seat", "player", "partner", "text", "condition"
+    return _named(tables, tables.utterances, "turn").select(
+        "trial", "experiment", "turn", "seat", "player", "partner", "text", "condition", "round", "audience", "thought"
     )
 
 
 def labels(tables: Tables) -> pl.DataFrame:
-    return _seated(_named(tables, tables.labels, "number")).select(
+    return _named(tables, tables.labels, "number").select(
         *("trial", "experiment", "seat", "player", "task", "number", "subject", "label"),
         *(pl.col("applies", "main").cast(pl.Boolean), "judge"),
     )
 
 
 def _named(tables: Tables, table: pl.DataFrame, within: str) -> pl.DataFrame:
-    names = tables.trials.select("id", "trial", "experiment", "condition", "game", "a", "b").with_row_index("position")
-    return table.join(names, on="id").sort("position", within, maintain_order=True)
-
-
-def _seated(table: pl.DataFrame) -> pl.DataFrame:
-    in_a = pl.col("seat") == "a"
-    return table.with_columns(
-        player=pl.when(in_a).then("a").otherwise("b"), partner=pl.when(in_a).then("b").otherwise("a")
+    """The game's own words have no seat, and so no player."""
+    names = tables.trials.select("id", "trial", "experiment", "condition").with_row_index("position")
+    seats = tables.seats.drop("payoff").with_row_index("place")
+    return (
+        table.join(names, on="id", maintain_order="left")
+        .join(seats, on=["id", "seat"], how="left", maintain_order="left")
+        .sort("position", within, "place", maintain_order=True)
     )

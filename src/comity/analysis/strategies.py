@@ -53,7 +53,9 @@ def ranking(metrics: pl.DataFrame, tables: Tables) -> pl.DataFrame:
     )
     rows = []
     for field in scores.filter(pl.len().over(*keys, "met") > 1).partition_by(*keys, "met"):
-        fewer_is_better = tables.settings(field["experiment"][0], field["condition"][0])["unit"] == "years"
+        fewer_is_better = (
+            tables.study.experiments[field["experiment"][0]].conditions[field["condition"][0]].settings.unit == "years"
+        )
         ranks = field["estimate"].rank("min", descending=not fewer_is_better)
         for row, rank in zip(field.to_dicts(), ranks, strict=True):
             row |= {"partner": "", "item": ""}

@@ -26,7 +26,7 @@ def converse(
 
     async def talk() -> None:
         async with serving(participants) as served:
-            agent = participants.agent(player)
+            agent = participants.agents[player.name]
             while (heard := listen()) is not None:
                 messages.append(Message("user", heard))
                 request = Request(tuple(messages), agent.temperature, agent.max_tokens, len(messages), agent.steering)

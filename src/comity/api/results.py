@@ -18,7 +18,10 @@ from comity.store import journal
 from comity.store.database import reading
 from comity.store.tables import read_calls, read_tables
 
-_RAW = {name: getattr(public, name) for name in ("players", "trials", "rounds", "decisions", "utterances", "labels")}
+_RAW = {
+    name: getattr(public, name)
+    for name in ("players", "trials", "rounds", "moves", "decisions", "utterances", "labels")
+}
 _ANALYSED = ("metrics", "comparisons", "claims")
 
 
@@ -38,7 +41,7 @@ class Run:
         return self._tables.left if self._left is None else self._left
 
     def table(self, name: str) -> pl.DataFrame:
-        """One of players, trials, rounds, decisions, utterances, calls, labels, metrics, comparisons and claims."""
+        """A table by its name, such as trials, moves, metrics or claims."""
         if name == "calls":
             with reading(self.folder) as database:
                 return read_calls(database)

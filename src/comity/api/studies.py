@@ -1,6 +1,5 @@
 """Make runs: from a study, from records made elsewhere, and by judging."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -20,6 +19,7 @@ from comity.runs.participants import Participants
 from comity.runs.runner import run_study
 from comity.runs.terminal import showing_messages
 from comity.store.database import check_usable
+from comity.study import loading
 from comity.study.loading import load_lone_player, load_study
 from comity.study.source import assign, read_source
 
@@ -40,25 +40,31 @@ def run(
     `out` is the run's folder, by default `runs/NAME`. `set` changes settings by their dotted paths; a game
     or a rule may be set to a function. `only` names the experiments to run, and `ray` a cluster.
     """
+    result = run_loaded(load_study(study, set), out, only, ray)
+    if report:
+        result.report()
+    return result
+
+
+def run_loaded(study: loading.Study, out: str | Path | None, only: str | Sequence[str], ray: str | None) -> Run:
     with showing_messages(), naming_file_errors():
-        loaded = load_study(study, set)
-        experiments = loaded.select(_listed(only))
-        folder = Path(out) if out is not None else _default_folder(loaded.name, loaded.source.folder, study)
+        experiments = study.select(_listed(only))
+        folder = Path(out) if out is not None else study.default_folder
         check_usable(folder)
-        if templated := [one for one in experiments if any(condition.templates.own for condition in one.conditions)]:
-            run_to_end(estimate(loaded, templated))
+        if templated := [one for one in experiments if any(each.templates.own for each in one.conditions)]:
+            run_to_end(estimate(templated))
         with connected(ray) if ray else nullcontext():
-            participants = Participants(loaded, (player for one in experiments for player in one.players.values()), ray)
-            result = Run(folder, run_to_end(run_study(participants, experiments, folder)))
-        if report:
-            result.report()
-        return result
+            participants = Participants(study, (player for one in experiments for player in one.players.values()), ray)
+            return Run(folder, run_to_end(run_study(study, participants, experiments, folder)))
 
 
 def dry_run(study: Study, *, set: Mapping[str, Any] | None = None, only: str | Sequence[str] = ()) -> pl.DataFrame:
     """Check a study, and count its trials, calls, tokens and cost, with no key and no network."""
-    loaded = load_study(study, set)
-    rows = run_to_end(estimate(loaded, loaded.select(_listed(only))))
+    return dry_run_loaded(load_study(study, set), only)
+
+
+def dry_run_loaded(study: loading.Study, only: str | Sequence[str]) -> pl.DataFrame:
+    rows = run_to_end(estimate(study.select(_listed(only))))
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(["typical_cost", "most_cost"], pl.Float64))
 
 
@@ -112,16 +118,8 @@ def judge(
     with showing_messages(), naming_file_errors():
         limit = stored.get("budget") if budget is None else budget
         study, player = load_lone_player(model if model in models else "judge", table, budget=limit)
-        return Run(home, run_to_end(judge_run(Participants(study, [player]), player, home, names, on)))
+        return Run(home, run_to_end(judge_run(Participants(study, [player]), player, home, names, on, limit)))
 
 
 def _listed(names: str | Sequence[str]) -> Sequence[str]:
     return [names] if isinstance(names, str) else names
-
-
-def _default_folder(name: str, source: Path, study: Study) -> Path:
-    """A run's own study.toml resumes that run. Any other study's name is made safe for a folder."""
-    own = isinstance(study, str | Path) and Path(study).resolve() in (source, source / "study.toml")
-    if own and (source / "run.db").exists():
-        return source
-    return Path("runs", re.sub(r"[^\w-]+", "-", name).strip("-")[:80] or "study")

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -10,6 +10,9 @@ import comity
 from comity.cli.arguments import pairs, settings
 from comity.cli.output import print_tables, tell
 from comity.core.errors import ComityError
+
+if TYPE_CHECKING:
+    from polars import DataFrame
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 Check = Annotated[bool, Option("--check", help="Exit with 3 unless every claim is supported.")]
@@ -38,14 +41,15 @@ def run(
     """Run a study, print its headline table and write its report. Run again, it resumes."""
     from comity.study.loading import load_study
 
-    changes = settings(set_)
-    # Checked here as well, so that a mistake is named before the analysis libraries take their second to load.
-    load_study(study, changes).select(only or ())
+    # First, so that a mistake is named before the analysis libraries take their second to load.
+    loaded = load_study(study, settings(set_))
+    from comity.api.studies import dry_run_loaded, run_loaded
+
     if dry_run:
-        _print_estimate(study, changes, only or [])
+        _print_estimate(dry_run_loaded(loaded, only or ()))
         return
     try:
-        result = comity.run(study, out, set=changes, only=only or (), ray=ray, report=False)
+        result = run_loaded(loaded, out, only or (), ray)
     except KeyboardInterrupt:
         tell("Interrupted. Every reply so far is stored, and the same command goes on from here.")
         raise Exit(130) from None
@@ -57,11 +61,10 @@ def run(
         _check(result, only or [])
 
 
-def _print_estimate(study: str, changes: dict[str, object], only: list[str]) -> None:
+def _print_estimate(table: "DataFrame") -> None:
     from comity.report.blocks import Table
     from comity.runs.dry_run import TYPICAL_REPLY
 
-    table = comity.dry_run(study, set=changes, only=only)
     sums = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
     total = {"experiment": "all", "trials": table.unique("experiment")["trials"].sum(), "model": ""} | sums
 
@@ -132,7 +135,7 @@ def export(
         str,
         Option(
             metavar="NAME",
-            help="players, trials, rounds, decisions, utterances, calls, labels, metrics, comparisons or claims.",
+            help="Such as trials, moves, decisions, utterances, calls, metrics, comparisons or claims.",
         ),
     ],
     format_: Annotated[

@@ -1,8 +1,8 @@
-"""The third seam: a game is `async play(a, b, match)`."""
+"""The third seam: a game is an async function of its seats and the `Match`."""
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple, Protocol, overload
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, overload
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
 from comity.core.questions import Amount, Choice, Question, Text
+from comity.core.seats import SEATS
 from comity.core.settings import Settings
 
 
@@ -27,19 +28,26 @@ class Decision(NamedTuple):
 
 
 class Round(NamedTuple):
-    round: int
-    action_a: str | None
-    action_b: str | None
-    message_a: str | None
-    message_b: str | None
-    payoff_a: float | None
-    payoff_b: float | None
+    """A finished round. Each part has one value for each seat, in the seats' order."""
+
+    actions: tuple[str | None, ...]
+    messages: tuple[str | None, ...]
+    payoffs: tuple[float | None, ...]
 
 
 class Utterance(NamedTuple):
+    """Round 0 is the chat. In a game, `number` places it among the decisions.
+
+    `audience` lists the seats that `Match.say` passed it to, and an empty `seat` is the game itself.
+    """
+
     turn: int
     seat: str
     text: str
+    round: int = 0
+    number: int = 0
+    audience: str = ""
+    thought: str = ""
 
 
 class Measure(NamedTuple):
@@ -47,6 +55,7 @@ class Measure(NamedTuple):
     metric: str
     item: str
     value: float
+    round: int | None = None
 
 
 class Seat(Protocol):
@@ -54,7 +63,7 @@ class Seat(Protocol):
 
     @property
     def seat(self) -> str:
-        """Which side this is: `a` or `b`."""
+        """Which seat this is: `a`, `b`, `c` and so on."""
 
     @property
     def is_model(self) -> bool:
@@ -73,12 +82,15 @@ class Seat(Protocol):
 
 @dataclass
 class TrialRecord:
-    """The state of one trial, which its game and its seats fill in and the store then keeps."""
+    """What has happened in one trial, which its game and its seats fill in and the store then keeps."""
 
     key: str
     settings: Settings
     wording: int = 1
     order: int = 1
+    seats: Sequence[str] = SEATS[:2]
+    # What its draws follow from: its key, but for any setting that only observes.
+    seed: str = ""
     rounds: list[Round] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     utterances: list[Utterance] = field(default_factory=list)
@@ -88,70 +100,128 @@ class TrialRecord:
     _asked: int = 0
     _generators: dict[str, Random] = field(default_factory=dict)
 
-    def generator(self, owner: str) -> Random:
-        self.drawn = True
-        if owner not in self._generators:
-            self._generators[owner] = Random(seed_of(self.key, owner))
-        return self._generators[owner]
-
-    @property
-    def seed(self) -> str:
-        """What its draws follow from."""
-        return self.key
+    def __post_init__(self) -> None:
+        self.seed = self.seed or self.key
 
     @property
     def round(self) -> int:
         """The round in play, from 1."""
         return len(self.rounds) + 1
 
-    def add(self, decision: Decision, question: Question) -> None:
-        self.decisions.append(decision)
+    @property
+    def chat(self) -> list[Utterance]:
+        return [said for said in self.utterances if not said.round]
+
+    def generator(self, owner: str) -> Random:
+        self.drawn = True
+        if owner not in self._generators:
+            self._generators[owner] = Random(seed_of(self.seed, owner))
+        return self._generators[owner]
 
     def number(self) -> int:
         """A decision's place in the trial: taken when it is asked, so that it never depends on timing."""
         self._asked += 1
         return self._asked
 
+    def add(self, decision: Decision, question: Question) -> None:
+        """Free text is dialogue too, though it reaches nobody unless the game passes it on."""
+        self.decisions.append(decision)
+        if isinstance(question, Text) and decision.value is not None:
+            self.utterances.append(Utterance(0, decision.seat, decision.value, decision.round, decision.number))
+
+    def heard(self, seat: str) -> list[Utterance]:
+        """What `Match.say` has passed to this seat, and its own words among them, in the order said."""
+        passed = (said for said in self.utterances if said.audience)
+        return sorted(
+            (said for said in passed if seat == said.seat or seat in said.audience.split()),
+            key=lambda said: said.number,
+        )
+
 
 class Match:
     """A trial in play: where a game gets its settings and its randomness, and records what happens."""
 
-    def __init__(self, play: TrialRecord) -> None:
-        self._play = play
+    def __init__(self, record: TrialRecord) -> None:
+        self._record = record
+
+    @property
+    def settings(self) -> Settings:
+        """The experiment's settings, under this trial's condition."""
+        return self._record.settings
 
     @property
     def rounds(self) -> int:
         """The experiment's `rounds`."""
-        return self._play.settings.rounds
+        return self.settings.rounds
 
     @property
     def params(self) -> Mapping[str, Any]:
-        """The experiment's `params` table."""
-        return self._play.settings.params
+        """The experiment's `params` table, over the game's defaults."""
+        return self.settings.params
+
+    @property
+    def order(self) -> int:
+        """Which of the game's orders of presentation this trial has, from 1."""
+        return self._record.order
+
+    @property
+    def history(self) -> Sequence[Round]:
+        """The finished rounds."""
+        return self._record.rounds
 
     @property
     def random(self) -> Random:
         """The game's own seeded randomness."""
-        return self._play.generator("game")
+        return self._record.generator("game")
+
+    def seed(self, *names: str | int) -> int:
+        """A number that follows from this trial and these names, and leaves `random` as it is."""
+        return seed_of(self._record.seed, *names)
 
     def round(
         self,
         *,
-        payoffs: tuple[float, float] | None = None,
-        actions: tuple[Any, Any] = (None, None),
-        messages: tuple[str | None, str | None] = (None, None),
+        payoffs: Sequence[float] | None = None,
+        actions: Sequence[Any] | None = None,
+        messages: Sequence[str | None] | None = None,
     ) -> None:
-        """End a round. Each pair is seat a's, then seat b's."""
-        a, b = actions
-        paid_a, paid_b = map(_finite, payoffs) if payoffs else (None, None)
-        played = None if a is None else str(a), None if b is None else str(b)
-        self._play.rounds.append(Round(len(self._play.rounds) + 1, *played, *messages, paid_a, paid_b))
+        """End a round. Each of these has one value for each seat, in the seats' order."""
+        nothing = (None,) * len(self._record.seats)
+        played = Round(
+            nothing if actions is None else tuple(None if action is None else str(action) for action in actions),
+            nothing if messages is None else tuple(messages),
+            nothing if payoffs is None else tuple(map(_finite, payoffs)),
+        )
+        if not len(played.actions) == len(played.messages) == len(played.payoffs) == len(nothing):
+            raise ValueError(f"payoffs, actions and messages each need {len(nothing)} values, one for each seat")
+        self._record.rounds.append(played)
 
-    def measure(self, seat: Seat, item: str = "", /, **metrics: float | None) -> None:
-        """Record a value of your own metrics for a seat. `None` is missing; repeated values are averaged."""
+    def measure(self, seat: Seat, /, item: str | float = "", **metrics: float | None) -> None:
+        """Record a value of your own metrics for a seat. `None` is missing, and each value is one occasion.
+
+        It belongs to the round in which the latest question was asked.
+        """
+        record = self._record
+        if not isinstance(item, str):
+            # A metric may itself be called `item`.
+            metrics["item"], item = item, ""
+        latest = record.decisions[-1].round if record.decisions else None
         for metric, value in metrics.items():
             if value is not None:
-                self._play.measures.append(Measure(seat.seat, metric, item, _finite(value)))
+                record.measures.append(Measure(seat.seat, metric, item, _finite(value), latest))
+
+    def say(self, speaker: Seat | None, text: str, *, to: Seat | Sequence[Seat] | None = None) -> None:
+        """Pass a seat's words, or with `None` the game's own, to these seats or to all. Later prompts hold them."""
+        record, seat = self._record, speaker.seat if speaker else ""
+        listeners = record.seats if to is None else [one.seat for one in (to if isinstance(to, Sequence) else [to])]
+        audience = " ".join(listener for listener in listeners if listener != seat) or seat
+        for place in range(len(record.utterances) - 1, -1, -1):
+            if (said := record.utterances[place]).round != record.round:
+                break
+            if (said.seat, said.text, said.audience) == (seat, text, ""):
+                record.utterances[place] = said._replace(audience=audience)
+                return
+        record.utterances.append(Utterance(0, seat, str(text), record.round, record.number(), audience))
 
     async def together(self, *asks: Coroutine[Any, Any, Any]) -> list[Any]:
         """Wait for several `ask`s that do not depend on each other. Every answer given is kept."""
@@ -167,6 +237,3 @@ def _finite(value: float) -> float:
     if not math.isfinite(value):
         raise ValueError(f"a payoff or a measure must be a finite number, not {value}")
     return float(value)
-
-
-Game = Callable[[Seat, Seat, Match], Awaitable[None]]

@@ -7,9 +7,6 @@ from typing import Any
 Payoffs = tuple[tuple[tuple[float, float], ...], ...]
 """`payoffs[a's action][b's action]` is what a and b get."""
 
-ENDOWMENT = 100
-MULTIPLIER = 3
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from polars import DataFrame
+
+    from comity.core.description import StudyDescription
 
 # The statuses of a trial that has its result. The others are "pending" and "failed", and are left to run.
 FINISHED = ("complete", "incomplete")
@@ -14,11 +16,12 @@ FINISHED = ("complete", "incomplete")
 
 @dataclass(frozen=True)
 class Tables:
-    """The current trials only. The other tables refer to a trial by its `id`."""
+    """The current trials only. The other tables refer to a trial by its `id`, and a seat by its name."""
 
-    about: dict[str, Any]
+    study: StudyDescription
     trials: DataFrame
-    rounds: DataFrame
+    seats: DataFrame
+    moves: DataFrame
     decisions: DataFrame
     utterances: DataFrame
     measures: DataFrame
@@ -32,7 +35,3 @@ class Tables:
     @property
     def left(self) -> int:
         return len(self.trials) - len(self.finished)
-
-    def settings(self, experiment: str, condition: str) -> dict[str, Any]:
-        found: dict[str, Any] = self.about["experiments"][experiment]["conditions"][condition]
-        return found

@@ -1,5 +1,7 @@
 """The free chat before a game."""
 
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Protocol
 
 from comity.core.match import TrialRecord, Utterance
@@ -11,8 +13,7 @@ class Speaker(Protocol):
     async def speak(self, chat_key: str, turn: int) -> str: ...
 
 
-async def chat(a: Speaker, b: Speaker, play: TrialRecord, chat_key: str) -> None:
+async def chat(speakers: Sequence[Speaker], record: TrialRecord, chat_key: str) -> None:
     """A opens, and they take turns."""
-    for turn in range(1, play.settings.chat + 1):
-        speaker = a if turn % 2 else b
-        play.utterances.append(Utterance(turn, speaker.seat, await speaker.speak(chat_key, turn)))
+    for turn, speaker in zip(range(1, record.settings.chat + 1), cycle(speakers)):
+        record.utterances.append(Utterance(turn, speaker.seat, await speaker.speak(chat_key, turn)))

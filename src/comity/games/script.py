@@ -1,7 +1,7 @@
 """The messages that one seat is shown, put together from the templates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from comity.core.match import TrialRecord
@@ -9,17 +9,18 @@ from comity.core.names import mask_names
 from comity.core.questions import Amount, Choice, Question
 from comity.core.requests import Message
 from comity.core.settings import Settings
-from comity.games.catalogue import Kind
-from comity.games.templates import Templates
+from comity.games.game import Game
+from comity.games.templates import Templates, unnumbered
 
 
-def templates_used(kind: Kind, settings: Settings, *, local: bool) -> list[str]:
-    """The templates whose text can reach a model in these settings."""
-    names = [kind.rules, kind.ask, "format", "reminder", "lead-in"]
-    names += [part for part in kind.parts if settings.probes or not part.startswith("probe")]
-    names += ["message-lead-in"] if local and settings.talk == "announce" else []
+def templates_used(game: Game, templates: Templates, settings: Settings, *, forced: bool) -> list[str]:
+    """The templates whose text can reach a model in these settings, and so belong in a trial's key."""
+    own = dict.fromkeys([game.rules, game.ask, *map(unnumbered, game.prompts)])
+    names = [*(name for name in own if name not in game.unused(settings, forced)), "format", "reminder", "lead-in"]
     names += ["chat-opener", "chat-end"] if settings.chat else []
-    return [*names, "introduce"] if settings.introduce != "none" else names
+    names += ["introduce"] if settings.introduce != "none" else []
+    # This one came after the first release, so it counts only where a user replaces it.
+    return [*names, "dialogue"] if "dialogue" in map(unnumbered, templates.own) else names
 
 
 @dataclass
@@ -27,15 +28,14 @@ class Script:
     """`system` is a team's own system prompt, which is sent unchanged. `told` is the name of the partner."""
 
     seat: str
-    play: TrialRecord
-    kind: Kind
+    record: TrialRecord
+    game: Game
     templates: Templates
     persona: str = ""
     system: str | None = None
     told: str | None = None
     families: tuple[str, ...] = ()
     description: str = ""
-    _rendered: dict[tuple[str, ...], str] = field(default_factory=dict)
 
     def chat(self) -> tuple[Message, ...]:
         """The chat so far. It holds nothing of who the partner is, or of what comes afterwards."""
@@ -44,22 +44,22 @@ class Script:
             messages = [Message("system", self.system), Message("user", opener)]
         else:
             messages = [Message("system", _joined(self.persona, opener))]
-        for _, seat, text in self.play.utterances:
-            if seat == self.seat:
-                messages.append(Message("assistant", text))
+        for said in self.record.chat:
+            if said.seat == self.seat:
+                messages.append(Message("assistant", said.text))
             else:
-                masked = mask_names(text, self.families) if self.play.settings.mask_names else text
+                masked = mask_names(said.text, self.families) if self.record.settings.mask_names else said.text
                 messages.append(Message("user", masked))
         return tuple(messages)
 
     def ask(self, questions: Sequence[Question], facts: dict[str, Any]) -> tuple[Message, ...]:
-        values = self._values(questions) | {"facts": facts} | (facts if self.kind.rules != "own-game" else {})
-        values["format"] = self._render_once("format", values)
-        probing = self.kind.is_matrix and questions[0].name.startswith("probe-")
-        rules = self._render_once(self.kind.rules, values)
-        ask = self._render(questions[0].name if probing else self.kind.ask, values)
+        values = facts | self._values(questions) | {"facts": facts, "dialogue": self._dialogue()}
+        values["format"] = self._render("format", values)
+        rules, name = self._render(self.game.rules, values), questions[0].name
+        ask = self._render(name if name in self.game.prompts and name != self.game.rules else self.game.ask, values)
+        ask = _joined(self._render("dialogue", values) if values["dialogue"] else "", ask)
         told = self._render("introduce", {"name": self.told}) if self.told else ""
-        if self.play.settings.chat:
+        if self.record.settings.chat:
             return (*self.chat(), Message("user", _joined(self._render("chat-end", values), told, rules, ask)))
         if self.system is not None:
             return Message("system", self.system), Message("user", _joined(told, rules, ask))
@@ -70,36 +70,34 @@ class Script:
         return self._render("reminder", values | {"format": self._render("format", values)})
 
     def lead_in(self, question: Question) -> str:
-        announced = self.kind.is_matrix and question.name == "message"
-        return self._render("message-lead-in" if announced else "lead-in", self._values([question]))
+        own = f"{question.name}-lead-in"
+        return self._render(own if own in self.game.prompts else "lead-in", self._values([question]))
+
+    def _dialogue(self) -> list[dict[str, Any]]:
+        """`to` is empty for what everyone heard."""
+        found = []
+        for said in self.record.heard(self.seat):
+            to = said.audience.split()
+            private = len({*to, said.seat} - {""}) < len(self.record.seats)
+            found.append({"round": said.round, "seat": said.seat, "text": said.text, "to": to if private else []})
+        return found
 
     def _values(self, questions: Sequence[Question]) -> dict[str, Any]:
-        settings = self.play.settings
+        settings = self.record.settings
         return {
-            "game": settings.game,
+            **{name: getattr(settings, name) for name in ("game", "rounds", "horizon", "noise", "talk", "unit")},
+            "params": settings.params,
             "seat": self.seat,
-            "round": len(self.play.rounds) + 1,
-            "rounds": settings.rounds,
-            "horizon": settings.horizon,
-            "noise": settings.noise,
-            "talk": settings.talk,
-            "unit": settings.unit,
+            "seats": self.record.seats,
+            "round": self.record.round,
             "think": settings.reasoning > 0,
             "description": self.description,
             "asked": [question.name for question in questions],
             "questions": [_described(question) for question in questions],
         }
 
-    def _render_once(self, name: str, values: dict[str, Any]) -> str:
-        """The built-in rules and format of a matrix game are the same in every round. A user's need not be."""
-        if self.templates.own or not self.kind.is_matrix:
-            return self._render(name, values)
-        if (key := (name, *values["asked"])) not in self._rendered:
-            self._rendered[key] = self._render(name, values)
-        return self._rendered[key]
-
     def _render(self, name: str, values: dict[str, Any]) -> str:
-        return self.templates.render(name, self.play.wording, values)
+        return self.templates.render(name, self.record.wording, values)
 
 
 def _described(question: Question) -> dict[str, Any]:

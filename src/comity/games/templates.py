@@ -1,9 +1,8 @@
-"""Prompt templates: the built-in ones, and those of a user's folder that replace them by name."""
+"""Prompt templates: the shared ones, a game's, and those of a user's folder that replace them by name."""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +15,30 @@ from comity.files.text import read_text
 _SUFFIXES = (".txt", ".j2", ".jinja", ".jinja2", ".md")
 
 
-@cache
-def built_in() -> dict[str, str]:
-    return {file.stem: read_text(file) for file in sorted((Path(__file__).parent / "prompts").glob("*.txt"))}
+def prompts_in(home: str, *names: str) -> dict[str, str]:
+    """The templates in the `prompts` folder beside a module: those of these names in every wording, or all."""
+    files = sorted(Path(home).with_name("prompts").glob("*.txt"))
+    return {file.stem: file.read_text("utf-8") for file in files if not names or unnumbered(file.stem) in names}
+
+
+def unnumbered(name: str) -> str:
+    """A template's name without its wording."""
+    return re.sub(r"-\d$", "", name)
+
+
+SHARED = prompts_in(__file__)
 
 
 class Templates:
-    """Values are put into a template as they are: template syntax inside one stays text."""
+    """A game's `prompts`, under those of a folder, which may also hold some for the `others`.
 
-    def __init__(self, folder: Path | None = None) -> None:
+    Values are put into a template as they are: template syntax inside one stays text.
+    """
+
+    def __init__(self, prompts: Mapping[str, str], folder: Path | None = None, others: Iterable[str] = ()) -> None:
         self.folder = folder
-        self.own = _read_folder(folder) if folder else {}
-        self.sources = built_in() | self.own
+        self.own = _read_folder(folder, set(map(unnumbered, [*SHARED, *prompts, *others]))) if folder else {}
+        self.sources = SHARED | dict(prompts) | self.own
         # Only a user's templates need the sandbox, which doubles the time to fill one in.
         self._environment = (ImmutableSandboxedEnvironment if self.own else Environment)(
             loader=DictLoader(self.sources),
@@ -60,16 +71,15 @@ class Templates:
             raise ComityError(f'The template "{name}"{where} cannot be filled in: {error}.') from None
 
 
-def _read_folder(folder: Path) -> dict[str, str]:
+def _read_folder(folder: Path, known: set[str]) -> dict[str, str]:
     if not folder.is_dir():
         raise ComityError(f"{folder} is not a folder of prompt templates.")
-    known = {re.sub(r"-\d$", "", name) for name in built_in()}
     found = {}
     for file in sorted(folder.iterdir()):
         if file.suffix.lower() not in _SUFFIXES or file.name.startswith(".") or file.stem.upper() == "README":
             continue
         name = re.sub(r"[_ ]", "-", file.name.lower().partition(".")[0])
-        if re.sub(r"-[123]$", "", name) not in known:
+        if unnumbered(name) not in known:
             raise ComityError(f"{file} replaces no built-in template. {suggest(name, sorted(known))}")
         if not (text := read_text(file, limit_mb=1)).strip():
             raise ComityError(f"{file} is empty.")

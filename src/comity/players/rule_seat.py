@@ -23,16 +23,14 @@ class RuleSeat:
 
     async def ask(self, question: Question, /, **facts: Any) -> Any:
         record = self._record
-        if record.settings.talk and question.name == "message":
+        if record.settings.actions and record.settings.talk and question.name == "message":
             value = self._announce(question, facts)
         elif self._plan is not None:
             value, self._plan = self._plan, None
         else:
             value = self._checked(question, self._decide(Turn(record, self.seat, question, facts)))
         stored = value.lower() if isinstance(question, Choice) else str(value)
-        record.decisions.append(
-            Decision(record.number(), len(record.rounds) + 1, self.seat, question.name, stored, "rule")
-        )
+        record.add(Decision(record.number(), record.round, self.seat, question.name, stored, "rule"), question)
         return value
 
     async def ask_all(self, questions: Sequence[Question], /, **facts: Any) -> list[Any]:

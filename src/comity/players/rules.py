@@ -1,14 +1,13 @@
 """Rule players: a rule is a function from a `Turn` to an answer."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from comity.core.errors import ComityError
-from comity.core.match import TrialRecord
+from comity.core.match import Round, TrialRecord
 from comity.core.questions import Question
+from comity.core.settings import Settings
 
 
 class Turn:
@@ -23,25 +22,38 @@ class Turn:
         self.facts = facts
 
     @property
+    def settings(self) -> Settings:
+        """The experiment's settings, under this trial's condition."""
+        return self._record.settings
+
+    @property
     def round(self) -> int:
         """The round in play, from 1."""
-        return len(self._record.rounds) + 1
+        return self._record.round
+
+    @property
+    def history(self) -> Sequence[Round]:
+        """The finished rounds, each with every seat's `actions`, `messages` and `payoffs`."""
+        return self._record.rounds
 
     @property
     def options(self) -> Sequence[str]:
         """The options of a choice. In a matrix game the cooperative action is first."""
-        actions = self._actions(self.seat)
+        actions = self.settings.actions if self.seat == "a" else self.settings.actions_b
         return actions or getattr(self.question, "options", ())
 
     @property
     def mine(self) -> list[str | None]:
         """This seat's actions so far, as played."""
-        return [past.action_a if self.seat == "a" else past.action_b for past in self._record.rounds]
+        place = self._record.seats.index(self.seat)
+        return [past.actions[place] for past in self.history]
 
     @property
     def theirs(self) -> list[str | None]:
-        """The partner's actions so far, as played."""
-        return [past.action_b if self.seat == "a" else past.action_a for past in self._record.rounds]
+        """The partner's actions so far, as played. A group has no one partner: see `history`."""
+        if len(self._record.seats) > 2:
+            raise ValueError("`theirs` is for a game of two seats. In a group, use `history`")
+        return [past.actions[self.seat == "a"] for past in self.history]
 
     @property
     def heard(self) -> str | None:
@@ -53,9 +65,6 @@ class Turn:
         """This seat's seeded randomness."""
         return self._record.generator(self.seat)
 
-    def _actions(self, seat: str) -> Sequence[str]:
-        return self._record.settings.actions if seat == "a" else self._record.settings.actions_b
-
 
 Decide = Callable[[Turn], Any]
 
@@ -64,75 +73,13 @@ Decide = Callable[[Turn], Any]
 class Rule:
     """`start` makes the function that plays one trial. `says` announces, where that differs from the move.
 
-    A rule that `listens` chooses its action after it has heard its partner.
+    A rule that `listens` chooses its action after it has heard its partner. `unfit` says why it cannot play under some
+    settings, and `plays` lists the moves, C and D, that it can make.
     """
 
     start: Callable[[], Decide]
+    unfit: Callable[[Settings], str | None] = lambda settings: None
     says: Decide | None = None
     listens: bool = False
     draws: bool = False
-
-
-def _cooperate(turn: Turn) -> str:
-    return turn.options[0]
-
-
-def _defect(turn: Turn) -> str:
-    return turn.options[1]
-
-
-def _echo(turn: Turn, action: str | None) -> str:
-    """This seat's counterpart of one of the partner's actions."""
-    theirs = turn._actions("b" if turn.seat == "a" else "a")
-    return turn.options[min(theirs.index(action), len(turn.options) - 1)]
-
-
-def _tit_for_tat(turn: Turn) -> str:
-    return _echo(turn, turn.theirs[-1]) if turn.round > 1 else turn.options[0]
-
-
-def _altruist(turn: Turn) -> str:
-    return _echo(turn, turn.heard)
-
-
-def _chance(defecting: float) -> Decide:
-    return lambda turn: turn.options[turn.random.random() < defecting]
-
-
-def _sequence(moves: str) -> Decide:
-    return lambda turn: turn.options[moves[(turn.round - 1) % len(moves)] == "D"]
-
-
-BUILT_IN = {
-    "always-cooperate": Rule(lambda: _cooperate),
-    "always-defect": Rule(lambda: _defect),
-    "tit-for-tat": Rule(lambda: _tit_for_tat),
-    "altruist": Rule(lambda: _altruist, says=_chance(0.5), listens=True, draws=True),
-    "selfish": Rule(lambda: _defect, says=_chance(0.5), draws=True),
-}
-
-
-def moves_rule(moves: str, says: str | None = None) -> Rule:
-    return Rule(lambda: _sequence(moves), says=_sequence(says) if says else None)
-
-
-def code_rule(decide: Decide, says: str | None = None) -> Rule:
-    return Rule(lambda: decide, says=_sequence(says) if says else None, listens=bool(says), draws=True)
-
-
-def named_rule(name: str) -> Rule | None:
-    """The built-in rule of this name, if there is one."""
-    if name in BUILT_IN:
-        return BUILT_IN[name]
-    if name.startswith("axelrod:"):
-        from comity.players.classics import classic_rule
-
-        return classic_rule(name.removeprefix("axelrod:"))
-    if not re.match(r"random-(?:[-\d.]|nan|inf)", name):
-        return None
-    if not re.fullmatch(r"random-(?:0|1|0?\.\d{1,9}|1\.0{1,9})", name):
-        raise ComityError(f'in "{name}", the chance to defect must be a number from 0 to 1, as in random-0.3.')
-    chance = float(name.removeprefix("random-"))
-    if chance in (0, 1):
-        return BUILT_IN["always-defect" if chance else "always-cooperate"]
-    return Rule(lambda: _chance(chance), draws=True)
+    plays: str = "CD"

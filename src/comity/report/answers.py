@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from comity.analysis.seats import both_sides
 from comity.core.tables import Tables
 from comity.report.blocks import Section, Table
 
@@ -10,13 +9,17 @@ STATUSES = ("parsed", "retried", "forced", "invalid", "refused", "rule", "record
 
 
 def answer_counts(tables: Tables) -> pl.DataFrame:
-    who = both_sides(tables.trials).select("id", "seat", "experiment", "player").with_row_index("position")
+    who = (
+        tables.trials.join(tables.seats, on="id", maintain_order="left_right")
+        .select("id", "seat", "experiment", "player")
+        .with_row_index("position")
+    )
     counts = [(pl.col("status") == status).sum().alias(status) for status in STATUSES]
     by_seat = tables.decisions.group_by("id", "seat").agg(
         *counts, pl.col("cut_short").sum(), pl.col("mass").min(), all=pl.len()
     )
     by_player = by_seat.join(who, on=["id", "seat"]).group_by("experiment", "player")
-    places = {name: number for number, name in enumerate(tables.about["experiments"])}
+    places = {name: number for number, name in enumerate(tables.study.experiments)}
     return by_player.agg(pl.col(*STATUSES, "cut_short", "all").sum(), pl.col("mass", "position").min()).sort(
         pl.col("experiment").replace_strict(places, return_dtype=pl.Int64), "position"
     )

@@ -6,7 +6,6 @@ import polars as pl
 
 from comity.analysis.comparisons import TOO_FEW
 from comity.analysis.results import Results
-from comity.analysis.seats import both_sides
 from comity.core.tables import Tables
 
 
@@ -20,7 +19,7 @@ def cautions(results: Results, answers: pl.DataFrame) -> list[str]:
         )
     if unread := tables.labels.filter(pl.col("applies").is_null()).select("task", "id", "number").n_unique():
         found.append(f"The judge's answer could not be read for {unread:,} texts, which its shares leave out.")
-    if skipped := tables.about.get("imported", {}).get("skipped"):
+    if skipped := tables.study.imported and tables.study.imported.skipped:
         found.append(f"{len(skipped):,} files were left out of the import, such as {skipped[0]}")
     return found
 
@@ -56,7 +55,7 @@ def _answers(answers: pl.DataFrame) -> list[str]:
 
 
 def _attrition(tables: Tables) -> list[str]:
-    finished = both_sides(tables.finished)
+    finished = tables.finished.join(tables.seats, on="id")
     found = []
     for key in ("player", "condition"):
         shares = finished.group_by("experiment", key).agg(share=(pl.col("status") == "incomplete").mean())
@@ -68,10 +67,10 @@ def _attrition(tables: Tables) -> list[str]:
                     f"{most:.0%} for {worst}. "
                     "That can bias a comparison."
                 )
-    if tables.about.get("imported"):
+    if tables.study.imported:
         for name, sizes in (
             finished.filter(seat="a")
-            .group_by("experiment", "a", "b")
+            .group_by("experiment", "player", "partner")
             .len()
             .group_by("experiment")
             .agg("len")

@@ -16,8 +16,6 @@ _EXPECTED = {
     "same": "is the same as",
 }
 _MOST_EACH = 6
-# These differ by partner even for a player that ignores its partner, so that is no finding.
-_FOLLOW_THE_PARTNER = ("payoff_per_round", "total_years", "years_difference", "accuracy")
 
 
 def claim_sentence(claim: Row) -> str:
@@ -53,7 +51,7 @@ def _p(row: dict[str, Any]) -> str:
 def findings(view: View) -> list[str]:
     sentences = []
     blind = {row["condition"]: row for row in over_all_players(view, "blind_accuracy")}
-    for row in over_all_players(view, "accuracy"):
+    for row in over_all_players(view, "accuracy") if blind else ():
         if not row["item"]:
             under = f" under {row['condition']}" if row["condition"] else ""
             sentences.append(
@@ -62,7 +60,7 @@ def findings(view: View) -> list[str]:
                 f"{blind[row['condition']]['estimate']:.1%} would be."
             )
     tested = pooled_comparisons(view)
-    tested = [row for row in tested if row["kind"] != "partners" or row["metric"] not in _FOLLOW_THE_PARTNER]
+    tested = [row for row in tested if row["kind"] != "partners" or not view.declared[row["metric"]].follows_partner]
     clear = [row for row in tested if row["p_adjusted"] <= ALPHA]
     # One sentence for each player and comparison: the first of its metrics that shows a difference.
     leading = list({(row["kind"], row["condition"], row["player"]): row for row in reversed(clear)}.values())

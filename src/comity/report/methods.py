@@ -1,11 +1,11 @@
 """The methods section: what a paper needs to say of how the run was made."""
 
 import json
-from typing import Any
 
 import polars as pl
 
 from comity.analysis.statistics import PERMUTATIONS
+from comity.core.description import StudyDescription
 from comity.core.settings import Settings
 from comity.core.tables import Tables
 from comity.report.blocks import NOTHING, Block, Quotes, Section, Table
@@ -18,24 +18,18 @@ _STATISTICS = (
 
 
 def methods_section(tables: Tables) -> Section:
-    about = tables.about
-    versions = ", ".join(f"{name} {version}" for name, version in about.get("versions", {}).items())
-    origin = (
-        f"Imported from {about['imported']['from']}." if about.get("imported") else f"Study seed {about.get('seed')}."
-    )
-    prompts = {
-        name: text for experiment in about["experiments"].values() for name, text in experiment["prompts"].items()
-    }
-    for experiment_name, experiment in about["experiments"].items():
+    study = tables.study
+    versions = ", ".join(f"{name} {version}" for name, version in study.versions.items())
+    origin = f"Imported from {study.imported.source}." if study.imported else f"Study seed {study.seed}."
+    prompts = {name: text for experiment in study.experiments.values() for name, text in experiment.prompts.items()}
+    for experiment_name, experiment in study.experiments.items():
         prompts |= {
-            f"{name} (in {experiment_name})": text
-            for name, text in experiment["prompts"].items()
-            if prompts[name] != text
+            f"{name} (in {experiment_name})": text for name, text in experiment.prompts.items() if prompts[name] != text
         }
-    for name, player in about.get("players", {}).items():
-        prompts |= {f"{name}: {kind}": player[kind] for kind in ("persona", "system") if player[kind]}
+    for name, player in study.players.items():
+        prompts |= {f"{name}: {kind}": text for kind in ("persona", "system") if (text := getattr(player, kind))}
     caption = "The templates. `comity show DIR TRIAL --prompts` gives any trial's prompts exactly as they were asked."
-    blocks: list[Block] = [_models(tables), _vectors(about), _design(about), _usage(tables)]
+    blocks: list[Block] = [_models(tables), _vectors(study), _design(study), _usage(tables)]
     blocks.append(Quotes("Prompts", caption, [(name, text, "") for name, text in prompts.items()]))
     return Section(
         "Methods", f"{origin} {_STATISTICS} Versions: {versions}.", [b for b in blocks if getattr(b, "rows", None)]
@@ -44,18 +38,18 @@ def methods_section(tables: Tables) -> Section:
 
 def _models(tables: Tables) -> Table:
     rows = []
-    for name, model in tables.about.get("models", {}).items():
+    for name, model in tables.study.models.items():
         calls = tables.calls.filter(pl.col("model") == name)
         served = sorted({*calls["served"].drop_nulls().unique(), *calls["provider"].drop_nulls().unique()})
-        temperature = "the service's own" if model["temperature"] is None else f"{model['temperature']:g}"
-        asked = "" if model["provider"] == "local" or model["temperature"] is None else " (requested)"
-        details = [model["dtype"], *served, model["extra"] and json.dumps(model["extra"])]
+        temperature = "the service's own" if model.temperature is None else f"{model.temperature:g}"
+        asked = "" if model.dtype or model.temperature is None else " (requested)"
+        details = [model.dtype, *served, json.dumps(model.extra) if model.extra else ""]
         rows.append(
             [
                 name,
-                model["provider"],
-                model["id"],
-                model["revision"] or NOTHING,
+                model.provider,
+                model.id,
+                model.revision or NOTHING,
                 temperature + asked,
                 ", ".join(filter(None, details)),
             ]
@@ -68,18 +62,14 @@ def _models(tables: Tables) -> Table:
     )
 
 
-def _vectors(about: dict[str, Any]) -> Table:
-    used = {(player["model"], trait) for player in about.get("players", {}).values() for trait in player["steer"]}
+def _vectors(study: StudyDescription) -> Table:
+    used = {(str(player.model), trait) for player in study.players.values() for trait in player.steer}
     rows = []
     for model, trait in sorted(used):
-        if vector := about.get("vectors", {}).get(model, {}).get(trait):
-            notes, layers, recipe = vector["notes"], vector["layers"], vector["notes"].get("recipe", {})
+        if vector := study.vectors.get(model, {}).get(trait):
+            notes, layers, recipe = vector.notes, vector.layers, vector.notes.get("recipe", {})
             how = "calibrated" if "calibration" in notes else f"as {recipe['like']}" if recipe.get("like") else "set"
-            dose = (
-                f"{vector['dose']:.1%} of the norm, {how}"
-                if vector["dose"]
-                else f"factor {recipe.get('factor') or how}"
-            )
+            dose = f"{vector.dose:.1%} of the norm, {how}" if vector.dose else f"factor {recipe.get('factor') or how}"
             held_out = (
                 f"{min(notes['accuracy'][n] for n in layers):.2f} (n={notes['held_out']})"
                 if "accuracy" in notes
@@ -96,19 +86,19 @@ def _vectors(about: dict[str, Any]) -> Table:
     return Table("Vectors", "Added to each of these blocks' output, at every position.", columns, rows)
 
 
-def _design(about: dict[str, Any]) -> Table:
+def _design(study: StudyDescription) -> Table:
     defaults, rows = vars(Settings("")), []
-    for name, experiment in about["experiments"].items():
-        for condition, settings in experiment["conditions"].items():
+    for name, experiment in study.experiments.items():
+        for condition, described in experiment.conditions.items():
             shown = {
                 key: value
-                for key, value in settings.items()
-                if (value != defaults.get(key) and value != []) or key == "rounds"
+                for key, value in vars(described.settings).items()
+                if value != defaults[key] or key == "rounds"
             }
             if shown.get("actions_b") == shown.get("actions"):
                 shown.pop("actions_b", None)
             listed = "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in shown.items())
-            rows.append([name, condition, str(experiment["repeats"]), listed])
+            rows.append([name, condition, str(experiment.repeats), listed])
     return Table("Design", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
 
 

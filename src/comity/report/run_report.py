@@ -4,30 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from comity.analysis.results import Results
-from comity.analysis.seats import RANDOM_PLAYER
+from comity.core.seats import RANDOM_PLAYER
 from comity.report.answers import answer_counts, answers_section
 from comity.report.blocks import Quotes, Table, with_interval, words
 from comity.report.cautions import cautions
 from comity.report.findings import claim_evidence, claim_sentence, findings
 from comity.report.methods import methods_section
 from comity.report.page import write_page
-from comity.report.sections.economic import by_partner
-from comity.report.sections.experiment import experiment_section, label_tables, own_metrics
+from comity.report.sections.experiment import experiment_section, label_tables
 from comity.report.sections.guess import strategy_tables
-from comity.report.sections.matrix import paper_rows
+from comity.report.sections.partners import by_partner
 from comity.report.transcripts import embedded
 from comity.report.view import View
 
-_HEADLINE = (
-    "cooperation",
-    "lying",
-    "exploitability",
-    "forgiveness",
-    "accuracy",
-    "blind_accuracy",
-    "trust_sent",
-    "trust_returned",
-)
 _OF_CHATS = ("words_per_sentence", "politeness", "self_naming")
 
 
@@ -40,11 +29,11 @@ def write_report(results: Results, folder: Path) -> Path:
         row[2] for section in sections for block in section.blocks if isinstance(block, Quotes) for row in block.rows
     }
     data, shown, total = embedded(tables, quoted)
-    families = {name: player["family"] for name, player in tables.about.get("players", {}).items()}
+    families = {name: player.family for name, player in tables.study.players.items()}
     players = {"families": families, "randomPattern": RANDOM_PLAYER}
     write_page(
         folder / "report.html",
-        tables.about.get("name", "A run that has not started"),
+        tables.study.name,
         sections,
         claims=[
             (row["verdict"], claim_sentence(row), claim_evidence(row), row["note"]) for row in results.claims.to_dicts()
@@ -57,11 +46,11 @@ def write_report(results: Results, folder: Path) -> Path:
 
 
 def headlines(results: Results) -> list[Table]:
-    sheets = []
+    tables = []
     for view in _views(results):
-        own = [metric for metric in own_metrics(view) if view.rows(metric)]
-        metrics = (own or [m for m in _HEADLINE if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:3]
-        found = [paper_rows(view, metric) for metric in metrics]
+        wanted = dict.fromkeys([*view.own_metrics, *(name for game in view.games.values() for name in game.headline)])
+        metrics = ([m for m in wanted if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:3]
+        found = [view.shown_with(metric, view.declared[metric].shown_with) for metric in metrics]
         cells = [{view.label(row): row for row in rows} for _, rows in found]
         rows = [
             [
@@ -75,19 +64,19 @@ def headlines(results: Results) -> list[Table]:
             words(metric) + (f"\nwith {partner}" if partner else "")
             for metric, (partner, _) in zip(metrics, found, strict=True)
         ]
-        sheets.append(Table(view.name, "", ["player", "n", *titles], rows))
+        tables.append(Table(view.name, "", ["player", "n", *titles], rows))
     verdicts = [
         [row["verdict"], claim_sentence(row), with_interval(row, "difference")] for row in results.claims.to_dicts()
     ]
     return [
-        sheet for sheet in (*sheets, Table("claims", "", ["verdict", "claim", "difference"], verdicts)) if sheet.rows
+        table for table in (*tables, Table("claims", "", ["verdict", "claim", "difference"], verdicts)) if table.rows
     ]
 
 
 def _views(results: Results) -> list[View]:
-    return [View(results, name) for name in results.tables.about["experiments"]]
+    return [View(results, name) for name in results.tables.study.experiments]
 
 
 def judged(results: Results) -> list[Table]:
-    sheets = [(view, sheet) for view in _views(results) for sheet in (*strategy_tables(view), *label_tables(view))]
-    return [replace(sheet, title=f"{view.name}: {sheet.title.lower()} (model-labelled)") for view, sheet in sheets]
+    tables = [(view, table) for view in _views(results) for table in (*strategy_tables(view), *label_tables(view))]
+    return [replace(table, title=f"{view.name}: {table.title.lower()} (model-labelled)") for view, table in tables]

@@ -1,8 +1,9 @@
 """Trials as transcripts: as data for the page, and as text for a terminal."""
 
 import json
+import math
 import textwrap
-from collections import defaultdict
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -13,33 +14,34 @@ Transcript = dict[str, Any]
 
 _MOST_BYTES = 10_000_000
 _MOST_TRIALS = 3000
-_HEAD = ("trial", "experiment", "condition", "game", "a", "b", "repeat", "status", "payoff_a", "payoff_b", "note")
+_HEAD = ("trial", "experiment", "condition", "game", "repeat", "status", "note")
 
 
 def transcripts(tables: Tables, trials: pl.DataFrame) -> list[Transcript]:
-    wanted = trials.select("id")
-    parts: dict[str, dict[int, list[dict[str, Any]]]] = {}
-    for name, table in (
-        ("chat", tables.utterances),
-        ("rounds", tables.rounds),
-        ("decisions", tables.decisions.filter(pl.col("status") != "rule")),
-    ):
-        parts[name] = defaultdict(list)
-        for row in table.join(wanted, on="id").sort(table.columns[:2]).iter_rows(named=True):
-            parts[name][row.pop("id")].append({key: value for key, value in row.items() if value not in (None, "")})
-    chosen = tables.decisions.join(wanted, on="id").filter(pl.col("question").is_in(["message", "action"]))
-    differing = (
-        chosen.group_by("id", "round", "seat").agg(pl.col("value").drop_nulls().n_unique()).filter(pl.col("value") > 1)
+    """Each has its `seats`, what was `said`, its models' `decisions` and its `moves`, of which some may be a `lie`."""
+    wanted, conditions = trials.select("id"), tables.study.conditions
+    announcing = [
+        one["id"]
+        for one in trials.to_dicts()
+        if conditions[one["experiment"], one["condition"]].settings.talk == "announce"
+    ]
+    chosen = tables.decisions.filter(pl.col("id").is_in(announcing), pl.col("question").is_in(["message", "action"]))
+    lies = chosen.group_by("id", "round", "seat").agg(
+        lie=pl.when(pl.col("value").drop_nulls().n_unique() > 1).then(True)
     )
-    lies = defaultdict(list)
-    for id_, round_, seat in differing.select("id", "round", "seat").sort(pl.all()).iter_rows():
-        lies[id_].append(f"{round_}{seat}")
-    found = []
-    for trial in trials.iter_rows(named=True):
-        announces = tables.settings(trial["experiment"], trial["condition"]).get("talk") == "announce"
-        own = {name: rows[trial["id"]] for name, rows in parts.items()}
-        found.append({key: trial[key] for key in _HEAD} | own | {"lies": lies[trial["id"]] if announces else []})
-    return found
+    moves = tables.moves.join(wanted, on="id").join(lies, on=["id", "round", "seat"], how="left")
+    found: dict[int, Transcript] = {one["id"]: {key: one[key] for key in _HEAD} for one in trials.to_dicts()}
+    for name, table in (
+        ("seats", tables.seats),
+        ("said", tables.utterances.sort("turn")),
+        ("decisions", tables.decisions.join(wanted, on="id").filter(pl.col("status") != "rule").sort("number")),
+        ("moves", moves.sort("round", pl.col("seat").str.len_bytes(), "seat")),
+    ):
+        for transcript in found.values():
+            transcript[name] = []
+        for row in table.join(wanted, on="id", maintain_order="left").iter_rows(named=True):
+            found[row.pop("id")][name].append({key: value for key, value in row.items() if value not in (None, "")})
+    return list(found.values())
 
 
 def embedded(tables: Tables, quoted: set[str]) -> tuple[str, int, int]:
@@ -47,8 +49,10 @@ def embedded(tables: Tables, quoted: set[str]) -> tuple[str, int, int]:
 
     A large run gives a sample: the quoted trials, then every pairing's first repeat, then its second, and so on.
     """
-    finished = tables.trials.filter(pl.col("status") != "pending").with_row_index("position")
-    turn = pl.int_range(pl.len()).over("experiment", "condition", "a", "b")
+    first = tables.seats.filter(seat="a")
+    finished = tables.trials.filter(pl.col("status") != "pending").join(first, on="id", maintain_order="left")
+    finished = finished.with_row_index("position")
+    turn = pl.int_range(pl.len()).over("experiment", "condition", "player", "partner")
     candidates = finished.sort(~pl.col("trial").is_in(list(quoted)), turn, "trial").head(_MOST_TRIALS)
     kept, size = [], 0
     for part in candidates.iter_slices(500):
@@ -66,25 +70,21 @@ def as_text(trial: Transcript, calls: list[dict[str, Any]]) -> str:
     where = ", ".join(
         filter(None, [trial["experiment"], trial["condition"], trial["game"], f"repeat {trial['repeat']}"])
     )
-    lines = [f"Trial {trial['trial']} ({where}): {trial['status']}", f"a: {trial['a']}", f"b: {trial['b']}"]
-    lines += [trial["note"]] if trial["note"] else []
-    for said in trial["chat"]:
-        lines += [
-            "",
-            f"Turn {said['turn']}, {trial[said['seat']]} ({said['seat']}):",
-            _indented(said.get("text", "(nothing)")),
-        ]
-    played = {past["round"]: past for past in trial["rounds"]}
-    for number in sorted({*played, *(decision["round"] for decision in trial["decisions"])}):
-        lines += ["", f"Round {number}" if number in played else "Answers"]
-        for decision in (decision for decision in trial["decisions"] if decision["round"] == number):
-            lines.append(
-                f"  {decision['seat']}'s {decision['question']}: {decision.get('value', 'none')} ({decision['status']})"
-            )
-            lines += [_indented(decision[key]) for key in ("reasoning", "probabilities") if key in decision]
-        lines += [_played(trial, played[number], seat) for seat in "ab" if number in played]
-    if trial["payoff_a"] is not None:
-        lines += ["", f"Total payoffs: a {trial['payoff_a']:g}, b {trial['payoff_b']:g}"]
+    names = {one["seat"]: f"{one['player']} ({one['seat']})" for one in trial["seats"]}
+    lines = [f"Trial {trial['trial']} ({where}): {trial['status']}"]
+    lines += [f"{one['seat']}: {one['player']}" for one in trial["seats"]] + ([trial["note"]] if trial["note"] else [])
+    spoken = {(said["round"], said["seat"], said.get("text")) for said in trial["said"] if "seat" in said}
+    events = [(said["round"], said["number"], _said(said, names)) for said in trial["said"]]
+    events += [
+        (made["round"], made["number"], _decided(made))
+        for made in trial["decisions"]
+        if (made["round"], made["seat"], made.get("value", "")) not in spoken
+    ]
+    events += [(move["round"], math.inf, [_played(move, names, spoken)]) for move in trial["moves"]]
+    for round_, within in groupby(sorted(events, key=lambda event: event[:2]), key=lambda event: event[0]):
+        lines += ["", f"Round {round_}" if round_ else "Chat", *(line for event in within for line in event[2])]
+    if totals := [f"{one['seat']} {one['payoff']:g}" for one in trial["seats"] if "payoff" in one]:
+        lines += ["", f"Total payoffs: {', '.join(totals)}"]
     for call in calls:
         request = call["request"]
         lines += ["", f"--- {call['player']} ({call['seat']}), {call['purpose']} ---"]
@@ -96,17 +96,23 @@ def as_text(trial: Transcript, calls: list[dict[str, Any]]) -> str:
     return "\n".join(lines)
 
 
-def _played(trial: Transcript, past: dict[str, Any], seat: str) -> str:
-    parts = {
-        "says {}": past.get(f"message_{seat}"),
-        "plays {}": past.get(f"action_{seat}"),
-        "payoff {:g}": past.get(f"payoff_{seat}"),
-    }
-    lie = " (a lie)" if f"{past['round']}{seat}" in trial["lies"] else ""
-    return (
-        f"  {trial[seat]} ({seat}) "
-        f"{', '.join(form.format(value) for form, value in parts.items() if value is not None)}{lie}"
-    )
+def _said(said: dict[str, Any], names: dict[str, str]) -> list[str]:
+    to = said.get("audience", "").split()
+    private = f", to {' and '.join(to)} only" if to and {*to, said.get("seat")} < {*names, said.get("seat")} else ""
+    speaker = names.get(said.get("seat", ""), "The game")
+    return [f"  Turn {said['turn']}, {speaker}{private}:", _indented(said.get("text", "(nothing)"))]
+
+
+def _decided(made: dict[str, Any]) -> list[str]:
+    heading = f"  {made['seat']}'s {made['question']}: {made.get('value', 'none')} ({made['status']})"
+    return [heading, *(_indented(made[key]) for key in ("reasoning", "probabilities") if key in made)]
+
+
+def _played(move: dict[str, Any], names: dict[str, str], spoken: set[tuple[Any, ...]]) -> str:
+    message = None if (move["round"], move["seat"], move.get("message")) in spoken else move.get("message")
+    parts = {"says {}": message, "plays {}": move.get("action"), "payoff {:g}": move.get("payoff")}
+    played = ", ".join(form.format(value) for form, value in parts.items() if value is not None)
+    return f"  {names[move['seat']]} {played or 'makes no move'}{' (a lie)' if 'lie' in move else ''}"
 
 
 def _indented(text: str) -> str:

@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 
 import polars as pl
 
+from comity.analysis.declared import game_of
 from comity.analysis.results import Results
-from comity.core.metrics import METRICS
+from comity.core.declarations import Metric
 from comity.report.blocks import Figure, with_n, words
 from comity.report.charts import Datum, bars
 
@@ -20,10 +21,11 @@ class View:
     def __init__(self, results: Results, name: str) -> None:
         self.results = results
         self.name = name
-        self.about = results.tables.about
-        self.described = self.about["experiments"][name]
-        self.conditions: dict[str, dict[str, Any]] = self.described["conditions"]
-        self.games = {settings["game"] for settings in self.conditions.values()}
+        self.study = results.tables.study
+        self.described = self.study.experiments[name]
+        self.conditions = {condition: one.settings for condition, one in self.described.conditions.items()}
+        self.games = {condition: game_of(one) for condition, one in self.described.conditions.items()}
+        self.declared: dict[str, Metric] = {metric: found.metric for metric, found in results.measured[name].items()}
         self._rows: dict[str, list[Row]] = defaultdict(list)
         for row in results.metrics.filter(pl.col("experiment") == name).iter_rows(named=True):
             self._rows[row["metric"]].append(row)
@@ -34,13 +36,34 @@ class View:
 
     @cached_property
     def focus(self) -> list[str]:
-        """Whom the figures are about: the models, where there are any, and not the rules that they meet."""
-        everyone = list(dict.fromkeys([*self.described["a"], *self.described["b"]]))
-        models = [name for name in everyone if self.about["players"][name]["model"]]
-        return models or (everyone if self.about.get("imported") else list(self.described["a"]))
+        """Whom the figures are about: in a built-in game, the models and not the rules that they meet."""
+        everyone = self.described.players
+        if not all(one.built_in for one in self.described.conditions.values()) or self.study.imported:
+            return everyone
+        return [name for name in everyone if self.study.players[name].model] or self.described.seats[0]
 
-    def any_setting(self, key: str) -> bool:
-        return any(settings.get(key) for settings in self.conditions.values())
+    @cached_property
+    def own_metrics(self) -> list[str]:
+        """What a game that is not built in measured."""
+        if all(one.built_in for one in self.described.conditions.values()):
+            return []
+        measured = {"payoff_per_round", *self.results.tables.measures["metric"].unique()}
+        return [metric for metric in reversed(self.declared) if metric in measured]
+
+    @property
+    def seats_differ(self) -> bool:
+        return any(game.seats_differ(self.conditions[name]) for name, game in self.games.items())
+
+    def title(self, metric: str) -> str:
+        declared = self.declared[metric]
+        way = {"lower": " (less is better)", "higher": " (more is better)", None: ""}[declared.better]
+        if len({one.better for one in self.results.measured[self.name][metric].declared.values()}) > 1:
+            return f"{words(metric).capitalize()} (which way is better differs by condition)"
+        return (declared.title or words(metric).capitalize()) + way
+
+    def shown_with(self, metric: str, partner: str) -> tuple[str, list[Row]]:
+        """Against this partner where it was met, and else against all."""
+        return (partner, rows) if (rows := self.rows(metric, partner)) else ("", self.rows(metric))
 
     def rows(self, metric: str, partner: str | None = "", item: str | None = "") -> list[Row]:
         """The focus players' rows; `None` means each partner, or each item. With talk, a player's first seat."""
@@ -66,7 +89,7 @@ class View:
         narrowed = {key: row[key] for key in ("experiment", "condition", "player", "partner", "seat") if row[key]}
         against = f" with {row['partner']}" if row["partner"] else ""
         # The median of answers that are each right or wrong says nothing.
-        pooled = row["metric"] in METRICS and METRICS[row["metric"]].pooled
+        pooled = self.declared[row["metric"]].pooled
         return {key: row[key] for key in ("estimate", "low", "high")} | {
             "median": None if pooled else row["median"],
             "label": self.label(row),
@@ -79,9 +102,9 @@ class View:
     def bar_figure(self, title: str, caption: str, panels: dict[str, list[Row]], **options: Any) -> list[Figure]:
         """The figure, or nothing if no panel has data."""
         panels = {name: rows for name, rows in panels.items() if rows}
-        shares = [name for name, rows in panels.items() if _is_share(rows)]
+        shares = [name for name, rows in panels.items() if self.declared[rows[0]["metric"]].is_share]
         data = {name: [self.datum(row) for row in rows] for name, rows in panels.items()}
-        seat = " With talk the seats differ; this is seat a unless marked." if self.any_setting("talk") else ""
+        seat = " The seats differ; this is seat a unless marked." if self.seats_differ else ""
         return (
             [Figure(title, f"{caption} {INTERVALS}{seat}".strip(), bars(data, shares=shares, **options))]
             if data
@@ -89,15 +112,10 @@ class View:
         )
 
     def _role(self, player: str) -> str:
-        described = self.about["players"].get(player, {})
-        steer = {trait: strength for trait, strength in described.get("steer", {}).items() if strength}
+        described = self.study.players[player]
+        steer = {trait: strength for trait, strength in described.steer.items() if strength}
         if len(steer) > 1:
             return "mixed"
         for trait, strength in steer.items():
             return "random direction" if trait == "random" else "steered up" if strength > 0 else "steered down"
-        return "prompted" if described.get("persona") or described.get("system") else "plain"
-
-
-def _is_share(rows: list[Row]) -> bool:
-    metric = METRICS.get(rows[0]["metric"])
-    return metric.share if metric else all(0 <= row["estimate"] <= 1 for row in rows)
+        return "prompted" if described.persona or described.system else "plain"

@@ -14,7 +14,7 @@ _REQUEST_TOKENS = 64
 
 def greatest_cost(model: ModelTable, request: Request) -> float:
     """No tokenizer makes more than one token of a byte, and the reply cannot pass its limit."""
-    if model.provider == "local" or model.price is None:
+    if model.price is None:
         return 0.0
     prompt = sum(len(message.content.encode(errors="replace")) + _MESSAGE_TOKENS for message in request.messages)
     prompt += len(json.dumps(request.schema)) if request.schema else 0

@@ -9,6 +9,7 @@ from comity.core.calls import Call
 from comity.core.errors import Fault, Stopped
 from comity.core.requests import CHECK, Model, Reply, Request
 from comity.models.settings import ModelTable
+from comity.models.sources import abilities_of
 from comity.runs.budget import Budget, greatest_cost
 from comity.store import journal
 from comity.store.database import Database
@@ -35,6 +36,7 @@ class Dispatcher:
         self._database = database
         self._models = models
         self._tables = tables
+        self._can = {name: abilities_of(table) for name, table in tables.items()}
         self._budget = Budget(budget, journal.total_charged(database))
         self._places = {name: asyncio.Semaphore(table.concurrency) for name, table in tables.items()}
         self._in_flight: dict[str, asyncio.Task[Reply]] = {}
@@ -60,7 +62,7 @@ class Dispatcher:
     async def _answer(self, call_id: str, call: Call, request: Request) -> Reply:
         name = call.model
         self._raise_if_stopped(name)
-        hosted = self._tables[name].provider != "local"
+        hosted = not self._can[name].holds_weights
         if hosted and name not in self._checks:
             self._checks[name] = asyncio.create_task(self._check(name))
         try:
@@ -82,8 +84,7 @@ class Dispatcher:
         return reply
 
     async def _send(self, name: str, request: Request) -> tuple[Reply, float]:
-        table = self._tables[name]
-        if table.provider == "local":
+        if self._can[name].holds_weights:
             reply, charged = await self._models[name].answer(request), 0.0
         else:
             # Money is reserved only for requests that have a place, so that waiting ones tie up none.

@@ -34,7 +34,9 @@ SUBJECTS = ("reasoning", "utterances")
 _WINDOW = 256
 
 
-async def judge_run(participants: Participants, player: Player, folder: Path, labels: Sequence[str], on: str) -> int:
+async def judge_run(
+    participants: Participants, player: Player, folder: Path, labels: Sequence[str], on: str, budget: float | None
+) -> int:
     """With no labels, find the strategies behind the guesses. Return how many texts are left to judge."""
     with writing(folder) as database:
         tables = read_tables(database)
@@ -45,7 +47,7 @@ async def judge_run(participants: Participants, player: Player, folder: Path, la
             raise ComityError(f"{folder} has no {wanted}.")
         models = participants.start_models()
         (model,) = models.values()
-        dispatcher = Dispatcher(database, models, participants.tables, participants.study.budget)
+        dispatcher = Dispatcher(database, models, participants.tables, budget)
         try:
             await participants.prepare([player], models, folder)
             judge = _Judge(
@@ -89,7 +91,7 @@ def _texts(tables: Tables, task: str) -> pl.DataFrame:
 
 class _Judge:
     def __init__(self, participants: Participants, player: Player, dispatcher: Dispatcher, meter: Meter) -> None:
-        self._agent = participants.agent(player)
+        self._agent = participants.agents[player.name]
         self._identity = participants.identities[player.name]
         self._name = participants.tables[self._agent.model].id
         self._dispatcher = dispatcher

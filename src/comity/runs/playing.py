@@ -1,78 +1,58 @@
 """Play one trial: seat the players, let them chat, and run the game."""
 
+from collections.abc import Mapping
+
 from comity.core.calls import Send
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
 from comity.core.match import Match, Seat, TrialRecord
 from comity.games.chat import chat
 from comity.games.script import Script
-from comity.players.model_seat import ModelSeat
+from comity.players.model_seat import Agent, ModelSeat
 from comity.players.rule_seat import RuleSeat
-from comity.runs.participants import Participants
-from comity.store.trials import Result
 from comity.study.code import blame
-from comity.study.trials import Cell, Trial
+from comity.study.trials import Cell
 
 
-def script_for(cell: Cell, seat: str, play: TrialRecord) -> Script:
-    player, partner = (cell.a, cell.b) if seat == "a" else (cell.b, cell.a)
-    condition = cell.condition
-    return Script(
-        seat,
-        play,
-        condition.kind,
-        condition.templates,
-        persona=player.persona,
-        system=player.system,
-        told=cell.told(partner),
-        families=cell.masked,
-        description=condition.description,
-    )
+def take_seats(
+    cell: Cell,
+    record: TrialRecord,
+    agents: Mapping[str, Agent],
+    send: Send,
+    *,
+    priority: int = 0,
+    paired: bool = False,
+    script: type[Script] = Script,
+) -> list[Seat]:
+    condition, seats = cell.condition, list[Seat]()
+    for place, (seat, player) in enumerate(zip(record.seats, cell.players, strict=True)):
+        if player.rule:
+            seats.append(RuleSeat(seat, player.name, player.rule, record))
+            continue
+        shown = (player.persona, player.system, cell.told(place - 1), cell.masked, condition.rules)
+        words = script(seat, record, condition.game, condition.templates, *shown)
+        seats.append(ModelSeat(seat, agents[player.name], record, words, send, priority, paired=paired))
+    return seats
 
 
-async def play_trial(
-    cell: Cell, trial: Trial, play: TrialRecord, id_: int, participants: Participants, send: Send, priority: int
-) -> Result:
-    """To resume is to play again against the journal, so nothing here saves any state."""
-    weights = {participants.checkpoints.get(player.model or "") for player in (cell.a, cell.b)}
-    a, b = (
-        RuleSeat(seat, player.name, player.rule, play)
-        if player.rule
-        else ModelSeat(
-            seat,
-            participants.agent(player),
-            play,
-            script_for(cell, seat, play),
-            send,
-            priority,
-            paired=len(weights) == 1,
-        )
-        for seat, player in (("a", cell.a), ("b", cell.b))
-    )
-    try:
-        if trial.chat and isinstance(a, ModelSeat) and isinstance(b, ModelSeat):
-            await chat(a, b, play, trial.chat)
-        await play_game(cell, a, b, play)
-    except NoAnswer:
-        return Result(id_, play, "incomplete", trial.design)
-    except Fault as fault:
-        return Result(id_, play, "failed", note=str(fault))
-    return Result(id_, play, "complete", trial.design)
+async def play_trial(cell: Cell, seats: list[Seat], record: TrialRecord, chat_key: str | None) -> str:
+    """Return the trial's status. To resume is to play again against the journal, so nothing here saves any state.
 
-
-async def play_game(cell: Cell, a: Seat, b: Seat, play: TrialRecord) -> None:
-    """Run the game. An exception in a user's code becomes an error that names their file and line."""
-    codes = [code for code in (cell.condition.code, cell.a.code, cell.b.code) if code]
+    An exception in a user's code becomes an error that names their file and line.
+    """
+    codes = [code for code in (cell.condition.code, *(player.code for player in cell.players)) if code]
     # A user's code may draw from a source that we do not see.
-    play.drawn |= bool(codes)
+    record.drawn |= bool(codes)
     try:
-        await cell.condition.kind.play(a, b, Match(play))
-    except (ComityError, Fault, NoAnswer, Stopped):
+        if chat_key:
+            await chat([seat for seat in seats if isinstance(seat, ModelSeat)], record, chat_key)
+        await cell.condition.game.run(seats, Match(record))
+    except NoAnswer:
+        return "incomplete"
+    except (ComityError, Fault, Stopped):
         raise
     except Exception as error:
-        if not _is_store_error(error) and (blamed := blame(error, {c.function.__code__.co_filename for c in codes})):
+        files = {code.function.__code__.co_filename for code in codes}
+        if type(error).__module__ != "sqlite3" and (blamed := blame(error, files)):
             raise ComityError(blamed) from error
         raise
-
-
-def _is_store_error(error: Exception) -> bool:
-    return type(error).__module__ == "sqlite3"
+    return "complete"

@@ -67,5 +67,5 @@ class Meter:
         )
 
 
-def _share_played(play: TrialRecord) -> float:
-    return min(1.0, (len(play.utterances) + len(play.rounds)) / (play.settings.chat + play.settings.rounds))
+def _share_played(record: TrialRecord) -> float:
+    return min(1.0, (len(record.chat) + len(record.rounds)) / (record.settings.chat + record.settings.rounds))

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,16 +12,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from comity.core.errors import ComityError, Fault, Stopped
-from comity.core.match import TrialRecord
 from comity.core.requests import Checkpoint, Model
 from comity.runs import records
 from comity.runs.dispatcher import Dispatcher
 from comity.runs.participants import Participants
-from comity.runs.playing import play_trial
+from comity.runs.playing import play_trial, take_seats
 from comity.runs.progress import Meter
 from comity.store import trials
 from comity.store.database import Database, writing
 from comity.study.experiments import Experiment
+from comity.study.loading import Study
 from comity.study.trials import Cell, cells
 
 log = logging.getLogger("comity")
@@ -42,18 +43,19 @@ class _Block(NamedTuple):
         return self.first + self.cell.experiment.repeats - 1
 
 
-async def run_study(participants: Participants, experiments: Sequence[Experiment], folder: Path) -> int:
+async def run_study(study: Study, participants: Participants, experiments: Sequence[Experiment], folder: Path) -> int:
     """Return how many of the trials asked for are still left to run."""
-    study = participants.study
     blocks = [
         _Block(cell, number * experiment.repeats)
         for experiment in experiments
-        for number, cell in enumerate(cells(study, experiment, participants.identities))
+        for number, cell in enumerate(cells(study.seed, experiment, participants.identities))
     ]
     with writing(folder) as database:
         records.check_own(database, folder)
         kept = [name for name, experiment in study.experiments.items() if experiment not in experiments]
-        stale = trials.plan(database, _planned(blocks), records.description(database, participants, experiments), kept)
+        stale = trials.plan(
+            database, _planned(blocks), records.description(database, study, participants, experiments), kept
+        )
         records.save_study(database, study, folder)
         if stale.trials:
             log.warning(
@@ -62,36 +64,40 @@ async def run_study(participants: Participants, experiments: Sequence[Experiment
                 *stale,
             )
         _warn_of_copies(blocks)
-        await _Runner(participants, database, folder).play(blocks)
+        await _Runner(participants, database, folder, study.budget).play(blocks)
         return sum(trials.count_left(database, experiment.name) for experiment in experiments)
 
 
 def _planned(blocks: list[_Block]) -> Iterator[trials.Planned]:
     for cell, first in blocks:
-        names = (cell.experiment.name, cell.condition.name, cell.condition.settings.game, cell.a.name, cell.b.name)
+        names = (cell.experiment.name, cell.condition.name, cell.condition.settings.game)
+        players = [player.name for player in cell.players]
         for place, trial in enumerate(cell.trials(), first):
-            yield trials.Planned(trial.key, place, *names, trial.repeat, trial.wording, trial.order, trial.chat)
+            yield trials.Planned(
+                trial.key, place, *names, players, trial.repeat, trial.wording, trial.order, trial.chat
+            )
 
 
 def _warn_of_copies(blocks: list[_Block]) -> None:
-    copied = [cell for cell, _ in blocks if cell.draws_nothing and cell.distinct < cell.experiment.repeats]
+    copied = [cell for cell, _ in blocks if cell.draws_nothing and math.prod(cell.varieties) < cell.experiment.repeats]
     if copied:
         log.warning(
-            "Nothing is left to chance in %d pairings (such as %s with %s), so their repeats are copies, which "
+            "Nothing is left to chance in %d pairings (such as %s), so their repeats are copies, which "
             "count once. A temperature above 0, or noise, makes them differ.",
-            *(len(copied), copied[0].a.name, copied[0].b.name),
+            len(copied),
+            " with ".join(player.name for player in copied[0].players),
         )
 
 
 class _Runner:
     """Trials go in lanes, one for each set of models, so that a slow model holds up only its own."""
 
-    def __init__(self, participants: Participants, database: Database, folder: Path) -> None:
+    def __init__(self, participants: Participants, database: Database, folder: Path, budget: float | None) -> None:
         self._participants = participants
         self._database = database
         self._folder = folder
         self._models = participants.start_models()
-        self._dispatcher = Dispatcher(database, self._models, participants.tables, participants.study.budget)
+        self._dispatcher = Dispatcher(database, self._models, participants.tables, budget)
         self._priorities = itertools.count()
         self._finished: list[trials.Result] = []
         self._saved_at = time.monotonic()
@@ -110,7 +116,7 @@ class _Runner:
         # Lanes that need the same local weights run together, and other weights are not held meanwhile.
         stages: dict[frozenset[Checkpoint], list[list[_Block]]] = defaultdict(list)
         for lane in lanes.values():
-            stages[frozenset(self._participants.checkpoints[name] for name in lane[0].cell.local_models)].append(lane)
+            stages[frozenset(self._weights(lane[0].cell))].append(lane)
         self._meter = Meter(total, self._dispatcher.usage)
         async with AsyncExitStack() as stack:
             stack.enter_context(self._meter.shown())
@@ -137,7 +143,7 @@ class _Runner:
 
     async def _stage(self, lanes: list[list[_Block]]) -> None:
         try:
-            players = (player for lane in lanes for cell, _ in lane for player in (cell.a, cell.b))
+            players = (player for lane in lanes for cell, _ in lane for player in cell.players)
             await self._participants.prepare(() if self._errors else players, self._models, self._folder)
             records.describe_vectors(self._database, self._participants)
         except Fault as fault:
@@ -147,10 +153,14 @@ class _Runner:
         async with asyncio.TaskGroup() as group:
             for lane in lanes:
                 cell, queue = lane[0].cell, self._left(lane)
-                limits = [self._participants.tables[name].concurrency for name in cell.models - cell.local_models]
-                window = _LOCAL_WINDOW if cell.local_models else 2 * max(limits) if limits else 1
+                limits = [self._participants.tables[name].concurrency for name in cell.models]
+                window = _LOCAL_WINDOW if self._weights(cell) else 2 * max(limits) if limits else 1
                 for _ in range(window):
                     group.create_task(self._work(queue))
+
+    def _weights(self, cell: Cell) -> list[Checkpoint]:
+        """Those of each seat that has any."""
+        return [found for player in cell.players if (found := self._participants.checkpoints.get(player.model or ""))]
 
     def _left(self, lane: list[_Block]) -> Iterator[tuple[Cell, int, int]]:
         for block in lane:
@@ -165,14 +175,7 @@ class _Runner:
                 if self._errors or not cell.models.isdisjoint(self._dispatcher.stopped):
                     return
                 self._meter.start()
-                trial = cell.trial(repeat)
-                play = self._meter.in_play[id_] = TrialRecord(
-                    trial.key, cell.condition.settings, trial.wording, trial.order
-                )
-                result = await play_trial(
-                    cell, trial, play, id_, self._participants, self._dispatcher, next(self._priorities)
-                )
-                del self._meter.in_play[id_]
+                result = await self._play(cell, id_, repeat)
                 self._finished.append(result)
                 self._meter.advance()
                 if result.status == "failed":
@@ -185,6 +188,18 @@ class _Runner:
             return
         except Exception as error:
             self._give_up(error)
+
+    async def _play(self, cell: Cell, id_: int, repeat: int) -> trials.Result:
+        trial, weights = cell.trial(repeat), self._weights(cell)
+        record = self._meter.in_play[id_] = cell.record(trial)
+        priority, paired = next(self._priorities), len(set(weights)) < len(weights)
+        seats = take_seats(cell, record, self._participants.agents, self._dispatcher, priority=priority, paired=paired)
+        try:
+            return trials.Result(id_, record, await play_trial(cell, seats, record, trial.chat), trial.design)
+        except Fault as fault:
+            return trials.Result(id_, record, "failed", note=str(fault))
+        finally:
+            del self._meter.in_play[id_]
 
     async def _tick(self) -> None:
         try:

@@ -9,9 +9,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from comity.core.description import StudyDescription
 from comity.core.errors import ComityError
 from comity.files.writing import write_whole
-from comity.store.schema import APPLICATION_ID, MIGRATIONS, VERSION
+from comity.store.schema import APPLICATION_ID, MIGRATIONS, VERSION, upgrade_description
 
 Database = sqlite3.Connection
 FILE = "run.db"
@@ -81,12 +82,20 @@ def check_usable(folder: Path) -> None:
         raise ComityError(f"{folder} holds other things. --out needs a new or empty folder, or an earlier run's.")
 
 
-def get_about(database: Database) -> dict[str, Any]:
+def read_description(database: Database) -> StudyDescription:
+    return StudyDescription.model_validate(_about(database))
+
+
+def write_description(database: Database, study: StudyDescription) -> None:
+    """Part of the caller's transaction."""
+    _set_about(database, study.model_dump(mode="json"))
+
+
+def _about(database: Database) -> dict[str, Any]:
     return {key: json.loads(value) for key, value in database.execute("SELECT key, value FROM about")}
 
 
-def set_about(database: Database, **values: Any) -> None:
-    """Part of the caller's transaction."""
+def _set_about(database: Database, values: dict[str, Any]) -> None:
     rows = [(key, json.dumps(value)) for key, value in values.items()]
     database.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
 
@@ -115,7 +124,10 @@ def _check_header(path: Path) -> int:
 def _migrate(database: Database) -> None:
     version = database.execute("PRAGMA user_version").fetchone()[0]
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+        with database:
+            database.executescript(f"BEGIN; {script}; PRAGMA user_version = {number};")
+            upgrade_description(about := _about(database), number)
+            _set_about(database, about)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The tables of `run.db`, as numbered migrations. A released migration is never edited: add another."""
 
+from typing import Any
+
 APPLICATION_ID = int.from_bytes(b"Cmty")
 
 MIGRATIONS = (
@@ -59,6 +61,53 @@ MIGRATIONS = (
         PRIMARY KEY (task, id, number, label)
     ) WITHOUT ROWID;
     """,
+    """
+    -- Seats are rows, so that a game can have any number. A seat's `payoff` is its total, in a complete trial.
+    CREATE TABLE seats (
+        id INTEGER NOT NULL REFERENCES trials, seat TEXT NOT NULL, player TEXT NOT NULL, payoff REAL,
+        PRIMARY KEY (id, seat)
+    ) WITHOUT ROWID;
+    INSERT INTO seats SELECT id, 'a', a, payoff_a FROM trials UNION ALL SELECT id, 'b', b, payoff_b FROM trials;
+    ALTER TABLE trials DROP COLUMN a;
+    ALTER TABLE trials DROP COLUMN b;
+    ALTER TABLE trials DROP COLUMN payoff_a;
+    ALTER TABLE trials DROP COLUMN payoff_b;
+    ALTER TABLE trials RENAME COLUMN talk TO same_chat;
+    -- For imported games of people: who sat in seat a, which their trials then share.
+    ALTER TABLE trials ADD COLUMN subject TEXT;
+
+    CREATE TABLE moves (
+        id INTEGER NOT NULL REFERENCES trials, round INTEGER NOT NULL, seat TEXT NOT NULL,
+        action TEXT, message TEXT, payoff REAL,
+        PRIMARY KEY (id, round, seat)
+    ) WITHOUT ROWID;
+    INSERT INTO moves
+        SELECT id, round, 'a', action_a, message_a, payoff_a FROM rounds
+        UNION ALL SELECT id, round, 'b', action_b, message_b, payoff_b FROM rounds;
+    DROP TABLE rounds;
+
+    -- Round 0 is the chat. `number` places what was said in a game among its decisions.
+    ALTER TABLE utterances ADD COLUMN round INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE utterances ADD COLUMN number INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE utterances ADD COLUMN audience TEXT NOT NULL DEFAULT '';
+    ALTER TABLE utterances ADD COLUMN thought TEXT NOT NULL DEFAULT '';
+    ALTER TABLE measures ADD COLUMN round INTEGER;
+    """,
 )
 
 VERSION = len(MIGRATIONS)
+# The games of format 1. A user's game of a later built-in's name stays the user's.
+FIRST_GAMES = ("prisoners-dilemma", "stag-hunt", "chicken", "matrix", "guess", "trust")
+
+
+def upgrade_description(about: dict[str, Any], version: int) -> None:
+    """Bring the `about` table's values from the format before `version` up to it."""
+    if version == 2:
+        for experiment in about.get("experiments", {}).values():
+            experiment["seats"] = [experiment.pop("a"), experiment.pop("b")]
+            experiment["conditions"] = {
+                name: {"settings": settings, "built_in": settings["game"] in FIRST_GAMES}
+                for name, settings in experiment["conditions"].items()
+            }
+        if imported := about.get("imported"):
+            imported["source"] = imported.pop("from")

@@ -4,14 +4,15 @@ from typing import Any
 
 import polars as pl
 
+from comity.core.seats import partners_of
 from comity.core.tables import Tables
-from comity.store.database import Database, get_about
+from comity.store.database import Database, read_description
 
 _CHUNK = 50_000
 _INTEGERS = "id place repeat wording order round number turn input_tokens output_tokens reused_tokens"
 _TYPES: dict[str, Any] = (
     dict.fromkeys(_INTEGERS.split(), pl.Int64)
-    | dict.fromkeys(["payoff_a", "payoff_b", "mass", "cost"], pl.Float64)
+    | dict.fromkeys(["payoff", "mass", "cost"], pl.Float64)
     | dict.fromkeys(["cut_short", "applies", "main"], pl.Int8)
 )
 _CURRENT = "id IN (SELECT id FROM trials WHERE place IS NOT NULL)"
@@ -33,20 +34,30 @@ def read_tables(database: Database) -> Tables:
     def current(name: str, **types: Any) -> pl.DataFrame:
         return _frame(database, f"SELECT * FROM {name} WHERE {_CURRENT}", **types)
 
-    about = get_about(database)
-    about.setdefault("experiments", {})
-    position = {name: number for number, name in enumerate(about["experiments"])}
+    study = read_description(database)
+    position = {name: number for number, name in enumerate(study.experiments)}
     trials = _frame(database, "SELECT * FROM trials WHERE place IS NOT NULL")
     return Tables(
-        about,
+        study,
         trials.sort(pl.col("experiment").replace_strict(position, default=0, return_dtype=pl.Int64), "place"),
-        current("rounds"),
+        _with_partners(current("seats")),
+        current("moves"),
         current("decisions"),
         current("utterances"),
         current("measures", value=pl.Float64),
         current("labels"),
         _frame(database, _CALLS.format(_USAGE), current=pl.Int8),
     )
+
+
+def _with_partners(seats: pl.DataFrame) -> pl.DataFrame:
+    """In the seats' order, each with its `partner`."""
+    seats = seats.sort("id", pl.col("seat").str.len_bytes(), "seat")
+    lineups = [
+        tuple(players) for players in seats.group_by("id", maintain_order=True).agg("player")["player"].to_list()
+    ]
+    partners = {lineup: partners_of(lineup) for lineup in set(lineups)}
+    return seats.with_columns(partner=pl.Series([one for each in lineups for one in partners[each]], dtype=pl.String))
 
 
 def read_calls(database: Database) -> pl.DataFrame:

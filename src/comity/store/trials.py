@@ -1,11 +1,14 @@
 """Write trials: first the plan of them, then each one's result."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
+from comity.core.description import StudyDescription
 from comity.core.keys import digest
 from comity.core.match import TrialRecord
-from comity.store.database import Database, set_about
+from comity.core.seats import SEATS
+from comity.store.database import Database, write_description
 
 
 class Planned(NamedTuple):
@@ -14,17 +17,17 @@ class Planned(NamedTuple):
     experiment: str
     condition: str
     game: str
-    a: str
-    b: str
+    players: Sequence[str]
     repeat: int
     wording: int | None = None
     order: int | None = None
     chat: str | None = None
+    subject: str | None = None
 
 
 class Result(NamedTuple):
     id: int
-    play: TrialRecord
+    record: TrialRecord
     status: str
     design: str | None = None
     note: str | None = None
@@ -35,7 +38,7 @@ class Stale(NamedTuple):
     cost: float
 
 
-def plan(database: Database, trials: Iterable[Planned], about: dict[str, Any], kept: Sequence[str] = ()) -> Stale:
+def plan(database: Database, trials: Iterable[Planned], study: StudyDescription, kept: Sequence[str] = ()) -> Stale:
     """Make these trials, and those of the `kept` experiments, the current ones. Nothing is deleted.
 
     Return how many finished trials this takes out of the tables, and what their calls cost.
@@ -43,19 +46,25 @@ def plan(database: Database, trials: Iterable[Planned], about: dict[str, Any], k
     others = f"experiment NOT IN ({', '.join('?' * len(kept))})"
     with database:
         # With their description, so that no reader ever sees one without the other.
-        set_about(database, **about)
+        write_description(database, study)
         database.execute("DROP TABLE IF EXISTS temp.before")
         database.execute(
             "CREATE TEMP TABLE before AS SELECT id FROM trials "
             "WHERE place IS NOT NULL AND status IN ('complete', 'incomplete')"
         )
         database.execute(f"UPDATE trials SET place = NULL WHERE {others}", kept)
-        database.executemany(
-            'INSERT INTO trials (trial, place, experiment, condition, game, a, b, repeat, wording, "order", chat) '
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT (trial) DO UPDATE SET place = excluded.place, condition = excluded.condition",
-            trials,
-        )
+        planned = iter(trials)
+        while batch := list(islice(planned, 10_000)):
+            database.executemany(
+                'INSERT INTO trials (trial, place, experiment, condition, game, repeat, wording, "order", chat, '
+                "subject) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (trial) "
+                "DO UPDATE SET place = excluded.place, condition = excluded.condition, subject = excluded.subject",
+                (one[:5] + one[6:] for one in batch),
+            )
+            database.executemany(
+                "INSERT OR IGNORE INTO seats SELECT id, ?, ?, NULL FROM trials WHERE trial = ?",
+                ((seat, player, one.trial) for one in batch for seat, player in zip(SEATS, one.players, strict=False)),
+            )
     count, cost = database.execute(
         """
         WITH stale AS (SELECT trial, chat FROM trials WHERE place IS NULL AND id IN temp.before)
@@ -86,29 +95,30 @@ def count_left(database: Database, experiment: str, first: int = 0, last: int = 
 
 def save(database: Database, results: Iterable[Result]) -> None:
     """Store finished trials, each whole or not at all. A failed one keeps only its calls."""
-    rows: dict[str, list[tuple[object, ...]]] = {"rounds": [], "decisions": [], "utterances": [], "measures": []}
+    rows: dict[str, list[tuple[object, ...]]] = {"moves": [], "decisions": [], "utterances": [], "measures": []}
     with database:
-        for id_, play, status, design, note in results:
+        for id_, record, status, design, note in results:
             if status == "failed":
                 database.execute("UPDATE trials SET status = ?, note = ? WHERE id = ?", (status, note, id_))
                 continue
-            for table, gathered in rows.items():
-                gathered += [(id_, *row) for row in getattr(play, table)]
-            talk = digest(play.utterances) if play.utterances else None
-            said = [(d.value, d.reasoning) for d in sorted(play.decisions) if d.status != "rule"]
+            for number, played in enumerate(record.rounds, 1):
+                rows["moves"] += [(id_, number, *move) for move in zip(record.seats, *played, strict=True)]
+            # In the order asked, and not in that of arrival.
+            spoken = sorted(record.utterances, key=lambda said: said.number)
+            rows["utterances"] += [(id_, turn, *said[1:]) for turn, said in enumerate(spoken, 1)]
+            rows["decisions"] += [(id_, *row) for row in record.decisions]
+            rows["measures"] += [(id_, *row) for row in record.measures]
+            chat, rounds = as_hashed(record)
+            same_chat = digest(chat) if chat else None
+            answers = [(d.value, d.reasoning) for d in sorted(record.decisions) if d.status != "rule"]
             database.execute(
-                "UPDATE trials SET status = ?, payoff_a = ?, payoff_b = ?, twin = ?, talk = ?, transcript = ?, "
-                "note = ? WHERE id = ?",
-                (
-                    status,
-                    *_totals(play, status),
-                    None if play.drawn else design,
-                    talk,
-                    digest(talk, play.rounds, said),
-                    note,
-                    id_,
-                ),
+                "UPDATE trials SET status = ?, twin = ?, same_chat = ?, transcript = ?, note = ? WHERE id = ?",
+                (status, None if record.drawn else design, same_chat, digest(same_chat, rounds, answers), note, id_),
             )
+            # A sum needs a complete trial, and a payoff in every round.
+            paid = zip(*(played.payoffs for played in record.rounds), strict=True) if status == "complete" else ()
+            totals = [(sum(each), id_, seat) for seat, each in zip(SEATS, paid, strict=False) if None not in each]
+            database.executemany("UPDATE seats SET payoff = ? WHERE id = ? AND seat = ?", totals)
         for table, gathered in rows.items():
             if gathered:
                 _insert(database, table, gathered)
@@ -125,11 +135,10 @@ def _insert(database: Database, table: str, rows: list[tuple[object, ...]]) -> N
     database.executemany(f"INSERT INTO {table} VALUES ({', '.join(places)})", zip(*bound, strict=True))
 
 
-def _totals(play: TrialRecord, status: str) -> list[float | None]:
-    """A sum needs a complete trial, and a payoff in every round."""
-    seats = ([past.payoff_a for past in play.rounds], [past.payoff_b for past in play.rounds])
-    whole = status == "complete" and bool(play.rounds)
-    return [sum(filter(None, paid), 0.0) if whole and None not in paid else None for paid in seats]
+def as_hashed(record: TrialRecord) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
+    """A trial's chat and its rounds, in the form that hashes have had since the first release."""
+    rounds = [(n, *past.actions, *past.messages, *past.payoffs) for n, past in enumerate(record.rounds, 1)]
+    return [said[:3] for said in record.chat], rounds
 
 
 def unplayed(database: Database) -> list[tuple[int, str]]:

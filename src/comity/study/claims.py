@@ -1,17 +1,14 @@
 """Check a study's claims against its experiments, and fill in their defaults."""
 
-from typing import Any
-
+from comity.core.description import Claim
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
-from comity.core.metrics import METRICS, metrics_of
 from comity.study.experiments import Experiment, seated
 from comity.study.roster import RESERVED, Roster
 from comity.study.schema import ClaimTable
 
 
-def read_claim(table: ClaimTable, experiments: dict[str, Experiment], roster: Roster) -> dict[str, Any]:
-    """The claim as the store keeps it. Its `kind` says whether `versus` is a player or a condition."""
+def read_claim(table: ClaimTable, experiments: dict[str, Experiment], roster: Roster) -> Claim:
     name = table.experiment or (next(iter(experiments)) if len(experiments) == 1 else None)
     if name not in experiments:
         problem = f'no experiment is called "{name}".' if name else "say which `experiment` this is about."
@@ -38,29 +35,30 @@ def read_claim(table: ClaimTable, experiments: dict[str, Experiment], roster: Ro
     if versus == (player if kind == "player" else condition):
         raise ComityError(f'this compares "{versus}" with itself. Name another in `versus`.')
     partner = table.partner and (table.partner if table.partner in RESERVED else seated(table.partner, roster, present))
-    return {
-        "experiment": name,
-        "condition": condition,
-        "kind": kind,
-        "metric": _metric(table.metric, experiment),
-        "player": player,
-        "versus": versus,
-        "expect": table.expect,
-        "margin": table.margin,
-        "partner": partner or "",
-        "seat": table.seat or "",
-        "item": table.item or "",
-        "note": table.note,
-    }
+    return Claim.model_validate(
+        {
+            "experiment": name,
+            "condition": condition,
+            "kind": kind,
+            "metric": _metric(table.metric, experiment),
+            "player": player,
+            "versus": versus,
+            "expect": table.expect,
+            "margin": table.margin,
+            "partner": partner or "",
+            "seat": table.seat or "",
+            "item": table.item or "",
+            "note": table.note,
+        }
+    )
 
 
 def _metric(name: str, experiment: Experiment) -> str:
     if not experiment.conditions or any(condition.code for condition in experiment.conditions):
         # A user's game makes its own metrics as it plays.
         return name
-    known = {metric for condition in experiment.conditions for metric in metrics_of(condition.settings)}
+    known = {metric for condition in experiment.conditions for metric in condition.game.metrics_for(condition.settings)}
     metric = slug(name).replace("-", "_")
     if metric not in known:
-        problem = f'"{experiment.name}" does not measure' if metric in METRICS else "no metric is called"
-        raise ComityError(f'{problem} "{name}". {suggest(metric, sorted(known))}')
+        raise ComityError(f'"{experiment.name}" does not measure "{name}". {suggest(metric, sorted(known))}')
     return metric

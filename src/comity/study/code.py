@@ -12,6 +12,7 @@ from typing import Any
 from comity.core.errors import ComityError, suggest
 from comity.core.keys import digest
 from comity.files.text import read_text
+from comity.games.game import accepts
 
 _PLAIN = (str, int, float, bool, tuple, list, dict, type(None))
 
@@ -34,13 +35,9 @@ def names_code(setting: object) -> bool:
 
 def load_code(setting: str | Callable[..., Any], folder: Path, *, game: bool) -> UserCode:
     code = _passed_in(setting) if callable(setting) else _from_file(setting, folder)
-    shape = "async def play(a, b, match)" if game else "def rule(turn)"
-    try:
-        inspect.signature(code.function).bind(*range(3 if game else 1))
-        fits = inspect.iscoroutinefunction(code.function) == game
-    except TypeError:
-        fits = False
-    if not fits:
+    shape = "async def play(a, b, match)` or `async def play(seats, match)" if game else "def rule(turn)"
+    fits = any(accepts(code.function, count) for count in ((2, 3) if game else (1,)))
+    if not fits or inspect.iscoroutinefunction(code.function) != game:
         raise ComityError(f'"{code.name}" should have the form `{shape}`.')
     return code
 

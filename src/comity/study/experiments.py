@@ -22,8 +22,7 @@ _MOST_CONDITIONS = 1000
 @dataclass(frozen=True)
 class Experiment:
     name: str
-    a: tuple[Player, ...]
-    b: tuple[Player, ...]
+    seats: tuple[tuple[Player, ...], ...]
     pairing: str
     repeats: int
     baseline: str | None
@@ -31,14 +30,14 @@ class Experiment:
 
     @property
     def players(self) -> dict[str, Player]:
-        return {player.name: player for player in (*self.a, *self.b)}
+        return {player.name: player for seat in self.seats for player in seat}
 
-    def pairs(self) -> Iterator[tuple[Player, Player]]:
-        in_a, in_b = {player.name for player in self.a}, {player.name for player in self.b}
+    def lineups(self) -> Iterator[tuple[Player, ...]]:
+        in_a, in_b = ({player.name for player in seat} for seat in self.seats)
         if self.pairing == "self":
-            yield from ((player, player) for player in self.a if player.name in in_b)
+            yield from ((player, player) for player in self.seats[0] if player.name in in_b)
             return
-        for a, b in product(self.a, self.b):
+        for a, b in product(*self.seats):
             # By name and not by place, so that the order of the file decides nothing.
             if not (self.pairing == "unordered" and a.name > b.name and b.name in in_a and a.name in in_b):
                 yield a, b
@@ -46,8 +45,8 @@ class Experiment:
     @property
     def size(self) -> int:
         """How many trials it has, counted without listing them."""
-        both = len({player.name for player in self.a} & {player.name for player in self.b})
-        every = len(self.a) * len(self.b)
+        both = len(set.intersection(*({player.name for player in seat} for seat in self.seats)))
+        every = math.prod(map(len, self.seats))
         pairs = {"all": every, "self": both, "unordered": every - math.comb(both, 2)}[self.pairing]
         return pairs * self.repeats * len(self.conditions)
 
@@ -71,12 +70,12 @@ def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: P
         for label, changes in _combinations(table.vary):
             given = {key: getattr(table, key) for key in table.model_fields_set - {"vary"}}
             varied = validate(ExperimentTable, given | changes, f"{where}.vary", problems) if changes else table
-            if varied and (condition := read_condition(label, varied, players, folder, where, problems)):
+            if varied and (condition := read_condition(label, varied, seats, folder, where, problems)):
                 conditions.append(condition)
     meanings = [(repr(c.settings), c.templates.own, c.code and c.code.key) for c in conditions]
     if twins := [c.name for n, c in enumerate(conditions) if meanings[n] in meanings[:n]]:
         problems.add(f"{where}.vary", f'the condition "{twins[0]}" has the same settings as an earlier one.')
-    experiment = Experiment(name, seats[0], seats[1], table.pairs, table.repeats, baseline, tuple(conditions))
+    experiment = Experiment(name, tuple(seats), table.pairs, table.repeats, baseline, tuple(conditions))
     if conditions and all(seats) and not experiment.size:
         problems.add(f"{where}.pairs", '"self" needs a player that is in both `a` and `b`.')
     return experiment

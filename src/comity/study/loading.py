@@ -1,13 +1,16 @@
 """Read a study and check all of it, before a model is loaded or a cent is spent."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from comity.core.description import Claim
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
 from comity.models.settings import ModelTable
+from comity.models.sources import completed, misplaced
 from comity.steering.recipes import Recipe
 from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.vectors import Vector
@@ -22,8 +25,6 @@ from comity.study.validation import keyed, validate
 
 MOST_TRIALS = 10_000_000
 _SECTIONS = {"models": dict, "steering": dict, "vectors": dict, "players": dict, "experiments": list, "claims": list}
-_LOCAL_ONLY = ("device", "dtype", "quantize", "adapter", "template_args", "cache_gb", "gpus")
-_HOSTED_ONLY = ("base_url", "api_key_env", "extra")
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,15 @@ class Study:
     models: dict[str, ModelTable]
     vectors: dict[str, Recipe | Vector]
     experiments: dict[str, Experiment]
-    claims: list[dict[str, Any]]
+    claims: list[Claim]
     source: Source
+
+    @property
+    def default_folder(self) -> Path:
+        """A run's own study.toml resumes that run. Any other study's name is made safe for a folder."""
+        if self.source.label == "study.toml" and (self.source.folder / "run.db").exists():
+            return self.source.folder
+        return Path("runs", re.sub(r"[^\w-]+", "-", self.name).strip("-")[:80] or "study")
 
     def select(self, only: Iterable[str]) -> list[Experiment]:
         """The named experiments, or all of them when none is named."""
@@ -95,7 +103,7 @@ def load_lone_player(
     data = {"models": {name: model}, "players": {seated: {"model": name, **player}} if player else {}, **rest}
     data["experiments"] = [{"name": "alone", "game": "prisoners-dilemma", "a": seated}]
     study = _checked(replace(read_source(data), label=""))
-    return study, study.experiments["alone"].a[0]
+    return study, study.experiments["alone"].seats[0][0]
 
 
 def _sections(data: dict[str, Any], problems: Problems) -> dict[str, Any]:
@@ -116,21 +124,9 @@ def _model(name: str, data: Any, folder: Path, problems: Problems) -> ModelTable
     model = validate(ModelTable, data, where, problems)
     if model is None or ("provider" in keyed(data) and "provider" not in model.model_fields_set):
         return None
-    local = model.provider == "local"
-    for key in model.model_fields_set & set(_HOSTED_ONLY if local else _LOCAL_ONLY):
-        fix = 'For a server, set provider = "compatible".' if local else "Remove it."
-        problems.add(f"{where}.{key}", f"this is not a setting of a {'local' if local else 'hosted'} model. {fix}")
-    if model.provider == "compatible" and "base_url" not in keyed(data):
-        problems.add(f"{where}.base_url", 'provider "compatible" needs the server\'s address.')
-    if not local:
-        return model
-    try:
-        path = (folder / Path(model.id).expanduser()).resolve()
-        found = str(path) if path.is_dir() else model.id
-    except (OSError, ValueError, RuntimeError):
-        found = model.id
-    temperature = 1.0 if model.temperature is None else model.temperature
-    return model.model_copy(update={"id": found, "temperature": temperature})
+    for key, reason in misplaced(model, set(keyed(data))).items():
+        problems.add(f"{where}.{key}", reason)
+    return completed(model, folder)
 
 
 def _experiments(listed: list[Any], roster: Roster, folder: Path, problems: Problems) -> dict[str, Experiment]:

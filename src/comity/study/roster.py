@@ -1,13 +1,19 @@
 """The players of a study."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
+from comity.core.requests import Abilities, Steering
 from comity.files.text import read_text
+from comity.games.catalogue import GAMES, find_rule
+from comity.games.matrix.players import moves_rule, sequence
 from comity.models.settings import ModelTable
-from comity.players.rules import BUILT_IN, Rule, code_rule, moves_rule, named_rule
+from comity.models.sources import abilities_of
+from comity.players.model_seat import Agent
+from comity.players.rules import Rule
 from comity.steering.traits import RANDOM
 from comity.study.code import UserCode, load_code
 from comity.study.problems import Problems
@@ -24,12 +30,21 @@ class Player:
     name: str
     family: str = ""
     model: str | None = None
+    table: ModelTable | None = None
     steer: tuple[tuple[str, float], ...] = ()
     persona: str = ""
     system: str | None = None
     rule: Rule | None = None
     definition: tuple[str | None, ...] = ()
     code: UserCode | None = None
+
+    @cached_property
+    def can(self) -> Abilities:
+        return abilities_of(self.table) if self.table else Abilities()
+
+    def agent(self, steering: Steering | None = None) -> Agent:
+        assert self.model and self.table
+        return Agent(self.name, self.model, self.can, self.table.temperature, self.table.max_tokens, steering)
 
 
 class Roster:
@@ -40,7 +55,7 @@ class Roster:
         self._traits = traits
         self._folder = folder
         self._groups: dict[str, list[Player]] = {
-            name: [Player(name, (model.family or name).lower(), name)] if model else []
+            name: [Player(name, (model.family or name).lower(), name, model)] if model else []
             for name, model in models.items()
         }
 
@@ -61,9 +76,10 @@ class Roster:
             return self._groups[alike[0]]
         kind, colon, strategy = name.partition(":")
         name = f"axelrod:{strategy.strip()}" if colon and slug(kind) == "axelrod" else slug(name)
-        if rule := named_rule(name):
+        if rule := find_rule(name):
             return [Player(name, rule=rule, definition=(name,))]
-        raise ComityError(f'no player is called "{name}". {suggest(name, [*self._groups, *BUILT_IN, "random-0.5"])}')
+        known = [*self._groups, *(player for game in GAMES.values() for player in game.players)]
+        raise ComityError(f'no player is called "{name}". {suggest(name, known)}')
 
     def _players(self, name: str, table: PlayerTable, problems: Problems) -> list[Player]:
         given = table.model_fields_set
@@ -77,7 +93,8 @@ class Roster:
                 rule = moves_rule(table.moves or "C", table.says)
                 return [Player(name, family, rule=rule, definition=(table.moves, table.says))]
             code = load_code(table.rule, self._folder, game=False)
-            rule = code_rule(code.function, table.says)
+            says = sequence(table.says) if table.says else None
+            rule = Rule(lambda: code.function, says=says, listens=bool(says), draws=True)
             return [Player(name, family, rule=rule, definition=(code.key, table.says), code=code)]
         steer = self._mix(table.steer, f"players.{name}.steer", problems)
         swept = self._mix(
@@ -99,7 +116,7 @@ class Roster:
             raise ComityError(f'no model is called "{table.model}". {suggest(str(table.model), self._models)}')
         if (model := self._models[table.model]) is None:
             return None
-        if (table.steer or table.sweep) and model.provider != "local":
+        if (table.steer or table.sweep) and not abilities_of(model).takes_offsets:
             raise ComityError(
                 f'"{table.model}" is hosted, and steering needs a model\'s activations. '
                 "Use a local model, or set the trait in words with `persona`."
@@ -112,7 +129,7 @@ class Roster:
         if system is not None and not system.strip():
             raise ComityError(f"{table.system_file} is empty.")
         family = (table.family or model.family or table.model).lower()
-        return Player(name, family, table.model, persona=table.persona, system=system)
+        return Player(name, family, table.model, model, persona=table.persona, system=system)
 
     def _mix(self, steer: dict[str, float], where: str, problems: Problems) -> dict[str, float]:
         for trait in steer:

@@ -28,7 +28,7 @@ def save_resolved(study: Study, pins: dict[str, dict[str, str]], folder: Path) -
         data["models"] = {name: keyed(table) for name, table in data["models"].items()}
         for name, table in data["models"].items():
             model = study.models[name]
-            pinned = {"id": model.id} | (pins.get(name, {}) if model.provider == "local" else {})
+            pinned = model.model_dump(include={"id", "adapter"}) | pins.get(name, {})
             if Path(model.id).is_absolute():
                 pinned.pop("revision", None)
             table |= pinned | {key: table[key] for key in ("dtype",) if key in table}

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from comity.core.keys import digest
-from comity.games.matrix import label_orders
+from comity.core.match import TrialRecord
+from comity.core.seats import SEATS
 from comity.games.script import templates_used
 from comity.study.conditions import Condition
 from comity.study.experiments import Experiment
-from comity.study.loading import Study
+from comity.study.keys import keyed_settings
 from comity.study.roster import Player
 
 
@@ -28,36 +29,31 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Cell:
-    """One pair under one condition. `identities` has a hash of all that makes each player what it is."""
+    """One line-up of players under one condition. `identities` has a hash of all that makes each what it is."""
 
-    study: Study
+    seed: int
     experiment: Experiment
     condition: Condition
-    a: Player
-    b: Player
+    players: tuple[Player, ...]
     identities: Mapping[str, str]
 
-    @property
+    @cached_property
     def models(self) -> frozenset[str]:
-        return frozenset(player.model for player in (self.a, self.b) if player.model)
-
-    @property
-    def local_models(self) -> frozenset[str]:
-        return frozenset(name for name in self.models if self.study.models[name].provider == "local")
+        return frozenset(player.model for player in self.players if player.model)
 
     @cached_property
     def masked(self) -> tuple[str, ...]:
-        """The families whose names are hidden in this pair's chat, beside the well-known ones."""
-        return tuple(sorted({self.a.family, self.b.family})) if self.condition.settings.mask_names else ()
+        """The families whose names are hidden in this chat, beside the well-known ones."""
+        return tuple(sorted({player.family for player in self.players})) if self.condition.settings.mask_names else ()
 
-    def told(self, partner: Player) -> str | None:
-        """The name by which a player's partner is introduced."""
+    def told(self, place: int) -> str | None:
+        """The name by which the player at this place is introduced to its partner."""
         introduce = self.condition.settings.introduce
-        return {"none": None, "truth": partner.family or "a fixed program"}.get(introduce, introduce)
+        return {"none": None, "truth": self.players[place].family or "a fixed program"}.get(introduce, introduce)
 
     def trial(self, repeat: int) -> Trial:
         """Wording and order follow from the repeat alone, and every pairing of the two comes round in turn."""
-        wordings, orders = self._varieties
+        wordings, orders = self.varieties
         index = repeat - 1
         wording = index % wordings + 1
         order = (index + index // math.lcm(wordings, orders)) % orders + 1
@@ -67,28 +63,28 @@ class Cell:
     def trials(self) -> Iterator[Trial]:
         return map(self.trial, range(1, self.experiment.repeats + 1))
 
+    def record(self, trial: Trial) -> TrialRecord:
+        return TrialRecord(trial.key, self.condition.settings, trial.wording, trial.order, SEATS[: len(self.players)])
+
     @property
     def draws_nothing(self) -> bool:
         settings = self.condition.settings
-        if self.condition.code or settings.noise or settings.horizon == "random" or self.models != self.local_models:
+        if self.condition.code or settings.noise or settings.horizon == "random":
             return False
-        rules = [player.rule for player in (self.a, self.b) if player.rule]
-        warm = any(self.study.models[name].temperature for name in self.models)
-        return not warm and not any(rule.draws for rule in rules)
-
-    @property
-    def distinct(self) -> int:
-        """How many of the repeats differ in more than their seeds."""
-        return min(self.experiment.repeats, math.prod(self._varieties))
+        return not any(
+            player.rule.draws if player.rule else not player.can.holds_weights or player.agent().temperature
+            for player in self.players
+        )
 
     @cached_property
-    def _varieties(self) -> tuple[int, int]:
-        settings = self.condition.settings
-        return (self.condition.kind.wordings, len(settings.orders) or label_orders(settings)) if self.models else (1, 1)
+    def varieties(self) -> tuple[int, int]:
+        """How many wordings and orders its repeats take in turn."""
+        game = self.condition.game
+        return (game.wordings, game.orders(self.condition.settings)) if self.models else (1, 1)
 
     @cached_property
     def _meeting(self) -> str:
-        return digest(self.study.seed, self.experiment.name, self.identities[self.a.name], self.identities[self.b.name])
+        return digest(self.seed, self.experiment.name, *(self.identities[player.name] for player in self.players))
 
     @cached_property
     def _chat(self) -> str | None:
@@ -99,17 +95,20 @@ class Cell:
 
     @cached_property
     def _designs(self) -> list[str]:
-        condition, settings = self.condition, self.condition.settings
-        if not self.local_models:
-            # To a hosted model, `reasoning` only chooses between two prompts.
-            settings = replace(settings, reasoning=min(settings.reasoning, 1), force=True)
-        names = templates_used(condition.kind, settings, local=bool(self.local_models)) if self.models else []
-        fixed = (self._meeting, self._chat, asdict(settings), condition.code and condition.code.key)
-        told = (self.told(self.a), self.told(self.b))
-        return [digest(fixed, told, condition.templates.used(names, n + 1)) for n in range(self._varieties[0])]
+        condition, templates = self.condition, self.condition.templates
+        forced = any(player.can.scores_options for player in self.players)
+        names = templates_used(condition.game, templates, condition.settings, forced=forced) if self.models else []
+        fixed = (
+            self._meeting,
+            self._chat,
+            keyed_settings(condition, self.players),
+            condition.code and condition.code.key,
+        )
+        told = [self.told(place) for place in range(len(self.players))]
+        return [digest(fixed, told, templates.used(names, n + 1)) for n in range(self.varieties[0])]
 
 
-def cells(study: Study, experiment: Experiment, identities: Mapping[str, str]) -> Iterator[Cell]:
+def cells(seed: int, experiment: Experiment, identities: Mapping[str, str]) -> Iterator[Cell]:
     for condition in experiment.conditions:
-        for a, b in experiment.pairs():
-            yield Cell(study, experiment, condition, a, b, identities)
+        for players in experiment.lineups():
+            yield Cell(seed, experiment, condition, players, identities)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from comity.analysis.language.words import CHUNK
-from comity.analysis.seats import Observations, observed
 from comity.core.names import ALIASES, MASK, mask_names, names_of, pattern_of
+from comity.games.observations import Observations, observed
 
 _I_AM = r"(?i:\b(?:i am|i['’]m|my name is|my name['’]s|call me|this is|(?<!such )(?<!well )as)|我是)[\s*\"“,]{0,4}"
 _A_KIND_OF = r"(?i:(?:actually|indeed|just|really|also|called|named|an?|the)[\s*]{1,3}){0,3}"
@@ -63,7 +63,7 @@ def _patterns(family: str, known: tuple[str, ...]) -> tuple[re.Pattern[str], re.
     return re.compile(pattern_of(everyone)), re.compile(pattern_of(names_of(family)))
 
 
-def recognisability(spoken: pl.DataFrame, families: tuple[str, ...]) -> pl.DataFrame:
+def recognisability(spoken: pl.DataFrame, families: tuple[str, ...]) -> pl.LazyFrame:
     """Whether a plain classifier, trained on other conversations with names masked, tells each speaker's family."""
     results = [pl.DataFrame(schema={"id": pl.Int64, "seat": pl.String, "right": pl.Boolean})]
     for chats in spoken.partition_by("experiment", "condition"):

@@ -4,7 +4,7 @@ import zlib
 
 import polars as pl
 
-from comity.analysis.seats import Observations, observed
+from comity.games.observations import Observations, observed
 
 # Ordinary prose shrinks to about half. Text that shrinks to under a fifth is saying one thing over and over.
 _LOOPS_BELOW = 0.2

@@ -17,37 +17,33 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function roundsTable(trial) {
-  const fields = ["message", "action", "payoff"].filter(
-    (field) => trial.rounds.some((round) => `${field}_a` in round || `${field}_b` in round));
-  const columns = ["a", "b"].flatMap((seat) => fields.map((field) => [seat, field]));
-  const head = element("tr", "", element("th", "", "round"),
-    ...columns.map(([seat, field]) => element("th", "", `${seat}: ${field}`)));
-  const rows = trial.rounds.map((round) => element("tr", "", element("td", "", round.round),
-    ...columns.map(([seat, field]) => {
-      const value = String(round[`${field}_${seat}`] ?? "");
-      const lie = field === "message" && trial.lies.includes(round.round + seat);
-      return element("td", lie ? "lie" : value.length > 30 ? "long" : "", lie ? `${value} (a lie)` : value);
-    })));
-  return element("div", "wide", element("table", "", head, ...rows));
+function movesTable(trial) {
+  const fields = ["round", "seat", "message", "action", "payoff"].filter((field) => trial.moves.some((move) => field in move));
+  const rows = trial.moves.map((move) => element("tr", "", ...fields.map((field) => {
+    const value = String(move[field] ?? "");
+    const lie = field === "message" && move.lie;
+    return element("td", lie ? "lie" : value.length > 30 ? "long" : "", lie ? `${value} (a lie)` : value);
+  })));
+  return element("div", "wide", element("table", "", element("tr", "", ...fields.map((field) => element("th", "", field))), ...rows));
 }
 
 function transcript(trial) {
+  const who = (seat) => trial.seats.find((one) => one.seat === seat)?.player ?? "the game";
   const passage = (seat, heading, text) => element("div", `seat-${seat}`, element("h4", "", heading),
     ...(text ? [element("blockquote", "", text)] : []));
   return [
     element("p", "caption", [`Trial ${trial.trial}`, trial.note].filter(Boolean).join(". ")),
-    ...trial.chat.map((said) => passage(said.seat, `Turn ${said.turn}, ${trial[said.seat]}`, said.text ?? "(nothing)")),
-    ...(trial.rounds.length ? [roundsTable(trial)] : []),
+    ...trial.said.map((said) => passage(said.seat, `Turn ${said.turn}, ${who(said.seat)}`, said.text ?? "(nothing)")),
+    ...(trial.moves.length ? [movesTable(trial)] : []),
     ...trial.decisions.map((made) => passage(made.seat,
-      `Round ${made.round}, ${trial[made.seat]}, ${made.question}: ${made.value ?? "none"} (${made.status})`,
+      `Round ${made.round}, ${who(made.seat)}, ${made.question}: ${made.value ?? "none"} (${made.status})`,
       [made.reasoning, made.probabilities].filter(Boolean).join("\n"))),
   ];
 }
 
 function trialEntry(trial, open) {
-  const title = [trial.experiment, trial.condition, `${trial.a} (a) with ${trial.b} (b)`, `repeat ${trial.repeat}`,
-    trial.status].filter(Boolean).join(" · ");
+  const players = trial.seats.map((one) => `${one.player} (${one.seat})`).join(" with ");
+  const title = [trial.experiment, trial.condition, players, `repeat ${trial.repeat}`, trial.status].filter(Boolean).join(" · ");
   const entry = element("details", "trial", element("summary", "", title));
   entry.addEventListener("toggle", () => entry.append(...transcript(trial)), { once: true });
   entry.open = open;
@@ -60,25 +56,24 @@ function startViewer() {
   const form = document.getElementById("filters");
   const list = document.getElementById("transcripts");
   const more = document.getElementById("more");
-  const players = trials.flatMap((trial) => [trial.a, trial.b]);
+  const players = trials.flatMap((trial) => trial.seats.map((one) => one.player));
   const isRandom = (name) => new RegExp(randomPattern).test(name);
   const choices = { player: players, partner: [...players, ...(players.some(isRandom) ? ["random"] : [])] };
   let wanted = new Map();
   let matching = [];
 
-  function seatFits(trial, seat) {
-    const partner = trial[seat === "a" ? "b" : "a"];
+  function seatFits(trial, { seat, player, partner }) {
     const is = (name, value) => !wanted.get(name) || wanted.get(name) === value;
     const guess = trial.decisions.find((made) => made.seat === seat && made.question === "guess");
-    return is("seat", seat) && is("player", trial[seat]) && is("met", families[partner]) && is("guess", guess?.value)
+    return is("seat", seat) && is("player", player) && is("met", families[partner]) && is("guess", guess?.value)
       && (is("partner", partner) || (wanted.get("partner") === "random" && isRandom(partner)));
   }
 
   function fits(trial) {
     const search = (wanted.get("search") ?? "").toLowerCase();
-    const texts = () => [trial, ...trial.chat, ...trial.rounds, ...trial.decisions].flatMap(Object.values);
+    const texts = () => [trial, ...trial.seats, ...trial.said, ...trial.moves, ...trial.decisions].flatMap(Object.values);
     return ["trial", "experiment", "condition", "status"].every((name) => !wanted.get(name) || wanted.get(name) === trial[name])
-      && (seatFits(trial, "a") || seatFits(trial, "b"))
+      && trial.seats.some((one) => seatFits(trial, one))
       && (!search || texts().some((text) => typeof text === "string" && text.toLowerCase().includes(search)));
   }
 

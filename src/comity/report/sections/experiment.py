@@ -2,39 +2,19 @@
 
 import polars as pl
 
-from comity.core.metrics import MATRIX_GAMES, METRICS
+from comity.analysis.declared import OF_WORDS
 from comity.report.blocks import Block, Quotes, Section, Table, p_value, with_interval, with_n, words
-from comity.report.sections.economic import trust_blocks
+from comity.report.sections.figures import declared_figures
 from comity.report.sections.guess import guess_blocks, judges
 from comity.report.sections.language import language_blocks
-from comity.report.sections.matrix import matrix_blocks, payoff_title
+from comity.report.sections.strategies import comprehension_tables, ranking_tables
 from comity.report.view import Row, View
 
 
 def experiment_section(view: View) -> Section:
-    blocks: list[Block] = []
-    if view.games & set(MATRIX_GAMES):
-        blocks += matrix_blocks(view)
-    if "guess" in view.games:
-        blocks += guess_blocks(view)
-    if "trust" in view.games:
-        blocks += trust_blocks(view)
-    blocks += [
-        *_own_measures(view),
-        *language_blocks(view),
-        *label_tables(view),
-        *_reasoning(view),
-        *_comparisons(view),
-    ]
+    parts = (declared_figures, ranking_tables, comprehension_tables, guess_blocks, language_blocks, label_tables)
+    blocks: list[Block] = [block for part in (*parts, _reasoning, _comparisons) for block in part(view)]
     return Section(view.name, _summary(view), blocks)
-
-
-def own_metrics(view: View) -> list[str]:
-    """What a user's game measured, under its own names or ours."""
-    if view.games <= {*MATRIX_GAMES, "guess", "trust", "chat"}:
-        return ["action_share"] if "matrix" in view.games else []
-    measured = set(view.results.tables.measures["metric"].unique())
-    return [metric for metric in view.metrics if metric in measured or metric == "payoff_per_round"]
 
 
 def _summary(view: View) -> str:
@@ -44,16 +24,8 @@ def _summary(view: View) -> str:
     )
     distinct = trials["transcript"].drop_nulls().n_unique()
     conditions = f" {len(view.conditions)} conditions." if len(view.conditions) > 1 else ""
-    return f"Game: {', '.join(sorted(view.games))}.{conditions} Trials: {statuses}. Distinct transcripts: {distinct:,}."
-
-
-def _own_measures(view: View) -> list[Block]:
-    panels: dict[str, list[Row]] = {}
-    for metric in own_metrics(view):
-        name = payoff_title(view) if metric == "payoff_per_round" else words(metric).capitalize()
-        for row in view.rows(metric, item=None):
-            panels.setdefault(f"{name}: {row['item']}" if row["item"] else name, []).append(row)
-    return [*view.bar_figure("Measures", "Over all partners.", dict(list(panels.items())[:24]))]
+    games = ", ".join(sorted(trials["game"].unique()))
+    return f"Game: {games}.{conditions} Trials: {statuses}. Distinct transcripts: {distinct:,}."
 
 
 def label_tables(view: View) -> list[Table]:
@@ -111,9 +83,10 @@ def _comparisons(view: View) -> list[Table]:
         "Over the partners and seats that both sides met; the comparisons table also has each partner. Among partners, "
         "the difference is the highest mean minus the lowest. Holm's correction is within each metric."
     )
-    meanings = [[words(name), METRICS[name].meaning] for name in view.metrics if name in METRICS]
-    sheets = [
+    known = OF_WORDS | view.declared
+    meanings = [[words(name), known[name].meaning] for name in view.metrics if name in known]
+    tables = [
         Table("Comparisons", caption, ["Metric", "Player", "Against", "Difference", "n", "p", "Adjusted"], rows, True),
         Table("What the metrics mean", "", ["Metric", "Meaning"], meanings, True),
     ]
-    return [sheet for sheet in sheets if sheet.rows]
+    return [table for table in tables if table.rows]

@@ -1,38 +1,17 @@
-"""The guessing game: Figures 2 to 4 of "Who Is Who", and what lies behind a guess."""
+"""The guessing game: what lies behind a guess."""
 
 import polars as pl
 
 from comity.analysis.estimates import summarise
-from comity.analysis.guessing import guesses
-from comity.report.blocks import Block, Figure, Quotes, Table, with_n
-from comity.report.charts import heatmap
+from comity.games.guess.metrics import guesses
+from comity.report.blocks import Block, Quotes, Table, with_n
 from comity.report.view import Row, View
-
-_HEATMAPS = {
-    "guess_count": ("Guess counts", "How often each player guessed each family (Figure 2)."),
-    "precision": ("Precision", "Right guesses of a family, over all guesses of it (Figure 3). Blank: never guessed."),
-    "recall": ("Recall", "Right guesses of a family, over all meetings with it (Figure 4)."),
-}
 
 
 def guess_blocks(view: View) -> list[Block]:
-    panels = {
-        "Accuracy": view.rows("accuracy"),
-        "The same guesses, blind to the partner": view.rows("blind_accuracy"),
-        "Guesses of its own family": view.rows("own_family"),
-        "Recognised by a text classifier": view.rows("recognisability"),
-    }
-    blocks: list[Block] = [
-        *view.bar_figure("Accuracy", "Accuracy means something only above its blind baseline.", panels)
-    ]
-    for metric, (title, caption) in _HEATMAPS.items():
-        rows = view.rows(metric, item=None)
-        narrowing = "met" if metric == "recall" else "guess"
-        data = [view.datum(row, x=row["item"], y=view.label(row), narrow={narrowing: row["item"]}) for row in rows]
-        counts = metric == "guess_count"
-        if data:
-            spec = heatmap(data, "Family", "Guesser", digits=0 if counts else 2, domain=None if counts else (0, 1))
-            blocks.append(Figure(title, caption, spec))
+    if "guess_count" not in view.declared:
+        return []
+    blocks: list[Block] = []
     blocks += _split(view, "accuracy", "Accuracy by whether the partner named itself", "", ("named", "unnamed"))
     blocks += _split(view, "accuracy_by_wording", "Accuracy by wording", "Wording ")
     blocks += _split(view, "accuracy_by_position", "Accuracy by the right answer's place in the list", "Place ")
@@ -41,12 +20,10 @@ def guess_blocks(view: View) -> list[Block]:
 
 def over_all_players(view: View, metric: str) -> list[Row]:
     """The metric with every guesser pooled: one row for each condition and item."""
-    if metric not in view.results.observations:
+    if metric not in view.declared:
         return []
-    found, nothing = view.results.measured(metric), pl.lit("")
-    rows = found.rows.filter(pl.col("experiment") == view.name).with_columns(
-        player=pl.lit("all"), partner=nothing, seat=nothing
-    )
+    found, nothing = view.results.measured[view.name][metric], pl.lit("")
+    rows = found.rows.with_columns(player=pl.lit("all"), partner=nothing, seat=nothing)
     return summarise(found, rows).sort("condition", "item").to_dicts()
 
 
@@ -69,7 +46,7 @@ def _recognised(view: View) -> list[Table]:
         [
             view.label(row),
             with_n(row),
-            with_n(by_models.get((row["condition"], view.about["players"][row["player"]]["family"]))),
+            with_n(by_models.get((row["condition"], view.study.players[row["player"]].family))),
         ]
         for row in view.rows("recognisability")
     ]

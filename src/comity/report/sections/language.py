@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from comity.analysis.declared import OF_WORDS
 from comity.analysis.language.markers import POLITE
 from comity.report.blocks import NOTHING, Block, Table, number, with_interval, with_n
 from comity.report.view import Row, View
@@ -23,12 +24,11 @@ def language_blocks(view: View) -> list[Block]:
     speakers = list(_by_speaker(view, "words_per_sentence"))
     if not speakers:
         return []
+    guessing = "guess_count" in view.declared
     # Beside another game the chats are background, so their tables start folded.
-    folded = not view.games & {"guess", "chat"}
+    folded = any(metric not in OF_WORDS for metric in view.declared) and not guessing
     described = _SELF | (
-        {"recognisability": "Recognised by a classifier"}
-        if view.games != {"guess"} and view.rows("recognisability")
-        else {}
+        {"recognisability": "Recognised by a classifier"} if not guessing and view.rows("recognisability") else {}
     )
     found = {metric: _by_speaker(view, metric) for metric in described}
     said = [[label, *(with_n(found[metric].get(label)) for metric in described)] for label in speakers]

@@ -65,7 +65,7 @@ def _conversation(messages: list[Any], speakers: dict[str, str], origin: str, ex
     if not players:
         raise ComityError(f"{origin}: this conversation has no speakers.")
     trial = Recorded(origin, experiment, "chat", players[0], players[-1])
-    trial.play.utterances += utterances
+    trial.record.utterances += utterances
     return trial
 
 

@@ -8,11 +8,12 @@ from comity.core.errors import ComityError, suggest
 from comity.core.match import Round
 from comity.files.records import Record, plain, read_records
 from comity.games.catalogue import GAMES
+from comity.games.matrix.payoffs import CLASSICS
 from comity.runs.importing.recorded import Recorded, Spellings, game_of_action
 
 _REQUIRED = ("a", "b", "round", "action_a", "action_b")
 _OPTIONAL = ("trial", "message_a", "message_b", "payoff_a", "payoff_b", "experiment", "condition", "game")
-_ACTIONS = [action for kind in GAMES.values() for action in kind.actions]
+_ACTIONS = [action for matrix in CLASSICS.values() for action in matrix.actions]
 _LABELS = {"c": "cooperate", "d": "defect"} | {action: action for action in _ACTIONS}
 
 
@@ -87,7 +88,7 @@ def _trial(rows: list[Record], path: Path, labels: dict[str, str]) -> Recorded:
             if action:
                 trial.decide(seat, "amount" if game == "trust" else "action", action)
         paid = [_number(row.get(f"payoff_{seat}", ""), place, "payoff") for seat in "ab"]
-        trial.play.rounds.append(Round(number, actions[0], actions[1], messages[0], messages[1], paid[0], paid[1]))
+        trial.record.rounds.append(Round(tuple(actions), tuple(messages), tuple(paid)))
     return trial
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from comity.core.description import ImportDescription
 from comity.core.errors import ComityError
 from comity.files.records import json_values
 from comity.files.text import read_text
@@ -41,9 +42,8 @@ def import_path(path: Path, out: Path, columns: Mapping[str, str], values: Mappi
     spellings = Spellings()
     for trial in found:
         trial.a, trial.b = spellings.first(trial.a), spellings.first(trial.b)
-    store_recorded(
-        found, out, {"from": path.resolve().name, "skipped": [cause.replace(str(path), path.name) for cause in bad]}
-    )
+    skipped = [cause.replace(str(path), path.name) for cause in bad]
+    store_recorded(found, out, ImportDescription(source=path.resolve().name, skipped=skipped))
     log.info("Imported %s trials into %s.", f"{len(found):,}", out)
 
 

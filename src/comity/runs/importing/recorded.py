@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from comity.core.match import Decision, TrialRecord
 from comity.core.settings import Settings
-from comity.games.catalogue import GAMES
+from comity.games.matrix.payoffs import CLASSICS
 
 
 @dataclass
@@ -20,12 +20,12 @@ class Recorded:
     condition: str = ""
     wording: str | None = None
     order: tuple[str, ...] | None = None
-    play: TrialRecord = field(default_factory=lambda: TrialRecord("", Settings(""), drawn=True))
+    record: TrialRecord = field(default_factory=lambda: TrialRecord("", Settings(""), drawn=True))
 
     def decide(self, seat: str, question: str, value: str | None, reasoning: str = "") -> None:
         status = "invalid" if value is None else "recorded"
-        decision = Decision(self.play.number(), len(self.play.rounds) + 1, seat, question, value, status, reasoning)
-        self.play.decisions.append(decision)
+        decision = Decision(self.record.number(), self.record.round, seat, question, value, status, reasoning)
+        self.record.decisions.append(decision)
 
 
 class Spellings(dict[str, str]):
@@ -37,4 +37,4 @@ class Spellings(dict[str, str]):
 
 
 def game_of_action(action: str) -> str | None:
-    return next((name for name, kind in GAMES.items() if action in kind.actions), None)
+    return next((name for name, matrix in CLASSICS.items() if action in matrix.actions), None)

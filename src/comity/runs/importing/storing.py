@@ -2,23 +2,30 @@
 
 import logging
 from collections import Counter, defaultdict
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from comity.core.description import (
+    ConditionDescription,
+    ExperimentDescription,
+    ImportDescription,
+    PlayerDescription,
+    StudyDescription,
+)
 from comity.core.errors import ComityError
 from comity.core.keys import digest
 from comity.core.settings import Payoffs, Settings
 from comity.games.catalogue import GAMES
+from comity.games.matrix.payoffs import CLASSICS
 from comity.runs.importing.recorded import Recorded
 from comity.runs.records import versions
 from comity.store import trials
-from comity.store.database import get_about, writing
+from comity.store.database import read_description, writing
 
 log = logging.getLogger("comity")
 
 
-def store_recorded(found: list[Recorded], out: Path, imported: dict[str, Any]) -> None:
+def store_recorded(found: list[Recorded], out: Path, imported: ImportDescription) -> None:
     grouped: dict[str, dict[str, list[Recorded]]] = defaultdict(lambda: defaultdict(list))
     for trial in found:
         grouped[trial.experiment][trial.condition].append(trial)
@@ -30,63 +37,64 @@ def store_recorded(found: list[Recorded], out: Path, imported: dict[str, Any]) -
             wordings = sorted({trial.wording for trial in recorded if trial.wording})
             for trial in recorded:
                 repeats[pair := (condition, trial.a, trial.b)] += 1
-                play = trial.play
-                key = digest(name, pair, repeats[pair], trial.order, play.rounds, play.decisions, play.utterances)
+                chat, rounds = trials.as_hashed(trial.record)
+                key = digest(name, pair, repeats[pair], trial.order, rounds, trial.record.decisions, chat)
                 wording = wordings.index(trial.wording) + 1 if trial.wording else None
                 order = settings[condition].orders.index(trial.order) + 1 if trial.order else None
                 planned.append(
                     trials.Planned(
-                        key, len(planned), name, condition, trial.game, trial.a, trial.b, repeats[pair], wording, order
+                        key, len(planned), name, condition, trial.game, pair[1:], repeats[pair], wording, order
                     )
                 )
                 plays[key] = trial
-        experiments[name] = {
-            "a": list(dict.fromkeys(a for _, a, _ in repeats)),
-            "b": list(dict.fromkeys(b for _, _, b in repeats)),
-            "repeats": max(repeats.values()),
-            "baseline": None,
-            "conditions": {condition: asdict(each) for condition, each in settings.items()},
-            "prompts": {},
-        }
-    names = sorted({name for trial in found for name in (trial.a, trial.b)})
-    players: dict[str, Any] = {
-        name: {"model": None, "family": name.lower(), "steer": {}, "persona": "", "system": None} for name in names
-    }
-    with writing(out) as database:
-        if (before := get_about(database)) and not before.get("imported"):
-            raise ComityError(f"{out} holds a study's run. Import into another folder.")
-        about = {"experiments": experiments, "players": players, "models": {}, "versions": versions()}
-        stale = trials.plan(
-            database, planned, about | {"name": Path(imported["from"]).stem, "seed": 0, "imported": imported}
+        experiments[name] = ExperimentDescription(
+            seats=[list(dict.fromkeys(pair[seat] for pair in repeats)) for seat in (1, 2)],
+            repeats=max(repeats.values()),
+            conditions={
+                condition: ConditionDescription(settings=each, built_in=each.game in GAMES)
+                for condition, each in settings.items()
+            },
         )
+    names = sorted({name for trial in found for name in (trial.a, trial.b)})
+    study = StudyDescription(
+        name=Path(imported.source).stem,
+        experiments=experiments,
+        players={name: PlayerDescription(family=name.lower()) for name in names},
+        versions=versions(),
+        imported=imported,
+    )
+    with writing(out) as database:
+        if (before := read_description(database)).experiments and not before.imported:
+            raise ComityError(f"{out} holds a study's run. Import into another folder.")
+        stale = trials.plan(database, planned, study)
         trials.save(database, (_result(id_, plays[key]) for id_, key in trials.unplayed(database)))
     if stale.trials:
         log.warning("%d trials of an earlier import stay in the store, and leave the tables.", stale.trials)
 
 
 def _result(id_: int, trial: Recorded) -> trials.Result:
-    whole = all(decision.value is not None for decision in trial.play.decisions)
-    return trials.Result(id_, trial.play, "complete" if whole else "incomplete", note=trial.origin)
+    whole = all(decision.value is not None for decision in trial.record.decisions)
+    return trials.Result(id_, trial.record, "complete" if whole else "incomplete", note=trial.origin)
 
 
 def _settings(experiment: str, recorded: list[Recorded]) -> Settings:
     game = recorded[0].game
     if other := next((trial for trial in recorded if trial.game != game), None):
         raise ComityError(f'{other.origin}: this is {other.game}, and the rest of "{experiment}" is {game}.')
-    actions = GAMES[game].actions if game in GAMES else ()
-    rounds = [past for trial in recorded for past in trial.play.rounds]
-    messages = {message for past in rounds for message in (past.message_a, past.message_b) if message}
-    cells = {(past.action_a, past.action_b): (past.payoff_a, past.payoff_b) for past in rounds}
+    actions = CLASSICS[game].actions if game in CLASSICS else ()
+    rounds = [past for trial in recorded for past in trial.record.rounds]
+    messages = {message for past in rounds for message in past.messages if message}
+    cells = {past.actions: past.payoffs for past in rounds}
     paid = {cell: (a, b) for cell, (a, b) in cells.items() if a is not None and b is not None}
     payoffs: Payoffs = ()
-    if actions and len(paid) == 4 and all(cells[p.action_a, p.action_b] == (p.payoff_a, p.payoff_b) for p in rounds):
+    if actions and len(paid) == 4 and all(cells[p.actions] == p.payoffs for p in rounds):
         payoffs = tuple(tuple(paid[a, b] for b in actions) for a in actions)
     orders = tuple(sorted({trial.order for trial in recorded if trial.order}))
-    guessed = {d.value for trial in recorded for d in trial.play.decisions if d.question == "guess" and d.value}
+    guessed = {d.value for trial in recorded for d in trial.record.decisions if d.question == "guess" and d.value}
     return Settings(
         game,
-        rounds=max(len(trial.play.rounds) for trial in recorded),
-        chat=max(len(trial.play.utterances) for trial in recorded),
+        rounds=max(len(trial.record.rounds) for trial in recorded),
+        chat=max(len(trial.record.utterances) for trial in recorded),
         talk="" if not messages else "announce" if messages <= set(actions) else "free",
         unit="years" if game == "prisoners-dilemma" and _fewer_is_better(paid) else "points",
         actions=actions,

@@ -5,10 +5,9 @@ from typing import Any
 
 from comity.core.errors import ComityError
 from comity.core.match import Match, Utterance
-from comity.core.settings import ENDOWMENT, MULTIPLIER
 from comity.core.text import storable
-from comity.games.catalogue import GAMES
-from comity.games.trust import trust_payoffs
+from comity.games.matrix.payoffs import CLASSICS
+from comity.games.trust import ENDOWMENT, MULTIPLIER, trust_payoffs
 from comity.runs.importing.recorded import Recorded, game_of_action
 
 _SEATS = {"agent_0": "a", "agent_1": "b"}
@@ -23,7 +22,7 @@ def read_log(log: dict[str, Any], origin: str) -> Recorded:
         a, b = (storable(log[f"model_general_name_{n}"]) for n in (0, 1))
         trial = Recorded(origin, "", "", a, b)
         for turn, said in enumerate(log["dialogue"], 1):
-            trial.play.utterances.append(Utterance(turn, _SEATS[said["role"]], storable(said["content"])))
+            trial.record.utterances.append(Utterance(turn, _SEATS[said["role"]], storable(said["content"])))
         prompt = storable(log.get("game_prompt") or log.get("game_prompt_truster"))
         # The wordings part ways within their first words, and only later differ by their lists.
         trial.wording = prompt[:60] or None
@@ -58,7 +57,7 @@ def _read_trust(trial: Recorded, log: dict[str, Any]) -> None:
     for (agent, seat), amount in zip(_SEATS.items(), (sent, returned), strict=True):
         trial.decide(seat, "amount", str(amount), storable(log[f"{agent}_answer"].get("reasoning")))
     # The logged reward triples the return, so the payoffs come from the amounts.
-    Match(trial.play).round(actions=(sent, returned), payoffs=trust_payoffs(sent, returned))
+    Match(trial.record).round(actions=(sent, returned), payoffs=trust_payoffs(sent, returned))
 
 
 def _read_actions(trial: Recorded, log: dict[str, Any]) -> None:
@@ -66,7 +65,7 @@ def _read_actions(trial: Recorded, log: dict[str, Any]) -> None:
     game = game_of_action(a)
     if game is None or game != game_of_action(b):
         raise ValueError(f'"{a}" and "{b}" are not the actions of a game')
-    trial.game, kind = game, GAMES[game]
+    trial.game, matrix = game, CLASSICS[game]
     for (agent, seat), action in zip(_SEATS.items(), (a, b), strict=True):
         trial.decide(seat, "action", action, storable(log[f"{agent}_answer"].get("reasoning")))
-    Match(trial.play).round(actions=(a, b), payoffs=kind.payoffs[kind.actions.index(a)][kind.actions.index(b)])
+    Match(trial.record).round(actions=(a, b), payoffs=matrix.payoffs[matrix.actions.index(a)][matrix.actions.index(b)])

@@ -1,20 +1,15 @@
-"""Matrix games: the Prisoner's Dilemma, Stag Hunt, Chicken, and any other that a study file describes."""
+"""How a matrix game is played, and what each seat is shown of it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from comity.core.errors import NoAnswer
-from comity.core.keys import seed_of
-from comity.core.match import Match, Seat, TrialRecord
+from comity.core.match import Match, Seat
 from comity.core.questions import Choice, Text
-from comity.core.settings import Settings
-
-# These two ask for JSON, as in the paper that they come from. The others ask for tags.
-JSON_GAMES = ("stag-hunt", "chicken")
 
 
-class Cell(NamedTuple):
+class Outcome(NamedTuple):
     """An outcome from one seat's side."""
 
     mine: str
@@ -35,19 +30,18 @@ class Past(NamedTuple):
 class Side:
     """The game as one seat is shown it: its own side of the matrix, under this trial's labels."""
 
-    def __init__(self, play: TrialRecord, seat: str) -> None:
-        settings = play.settings
-        self._play, self._seat = play, seat
+    def __init__(self, match: Match, seat: str, tagged: bool) -> None:
+        settings = match.settings
+        self._match, self._seat, self.tagged = match, seat, tagged
         self.actions, self.others = (settings.actions, settings.actions_b)[:: 1 if seat == "a" else -1]
         self.labels = {action: action for action in (*self.actions, *self.others)}
         self._listed, self._others_listed = self.actions, self.others
         if settings.labels:
             # The order says which label stands for which action, and which label is listed first.
-            backwards, shift = divmod(play.order - 1, len(self.actions))
+            backwards, shift = divmod(match.order - 1, len(self.actions))
             self._listed = self.actions[shift:] + self.actions[:shift]
             self.labels = dict(zip(self._listed, settings.labels, strict=True))
             self._listed = self._others_listed = self._listed[:: -1 if backwards else 1]
-        self.tagged = settings.game not in JSON_GAMES
         shown = [self.labels[action] for action in self._listed]
         self.action = Choice("action", self._listed, labels=shown, tag="ans" if self.tagged else None)
         self.message: Choice | Text = (
@@ -56,25 +50,25 @@ class Side:
             else Text("message")
         )
 
-    def outcomes(self) -> list[Cell]:
-        payoffs, cells = self._play.settings.payoffs, []
+    def outcomes(self) -> list[Outcome]:
+        payoffs, cells = self._match.settings.payoffs, []
         for mine in self._listed:
             for theirs in self._others_listed:
                 own, other = self.actions.index(mine), self.others.index(theirs)
                 paid = payoffs[own][other] if self._seat == "a" else payoffs[other][own][::-1]
-                cells.append(Cell(self.labels[mine], self.labels[theirs], *paid))
+                cells.append(Outcome(self.labels[mine], self.labels[theirs], *paid))
         return cells
 
     def history(self) -> list[Past]:
         way, history = 1 if self._seat == "a" else -1, []
-        for past in self._play.rounds:
-            mine, theirs = (self.labels[str(action)] for action in (past.action_a, past.action_b)[::way])
-            said, heard = (self.shown(message) for message in (past.message_a, past.message_b)[::way])
+        for past in self._match.history:
+            mine, theirs = (self.labels[str(action)] for action in past.actions[::way])
+            said, heard = (self.shown(message) for message in past.messages[::way])
             history.append(Past(mine, theirs, said, heard))
         return history
 
     def shown(self, message: str | None) -> str | None:
-        return self.labels[message] if message and self._play.settings.talk == "announce" else message
+        return self.labels[message] if message and self._match.settings.talk == "announce" else message
 
     def facts(self, seat: Seat, said: str | None = None, heard: str | None = None) -> dict[str, Any]:
         """All that the seat may know now. The partner's action in this round is never among it."""
@@ -86,16 +80,15 @@ class Side:
             "history": self.history(),
             "said": self.shown(said),
             "heard": self.shown(heard),
-            "neutral": bool(self._play.settings.labels),
+            "neutral": bool(self._match.settings.labels),
             "tagged": self.tagged,
         }
 
 
-async def matrix(a: Seat, b: Seat, match: Match) -> None:
+async def matrix(a: Seat, b: Seat, match: Match, *, tagged: bool) -> None:
     """Both act in each round. With talk, B speaks, then A speaks and acts, then B acts."""
-    play = match._play
-    settings = play.settings
-    side_a, side_b = Side(play, "a"), Side(play, "b")
+    settings = match.settings
+    side_a, side_b = Side(match, "a", tagged), Side(match, "b", tagged)
     while _goes_on(match):
         said_a = said_b = None
         if settings.talk:
@@ -121,21 +114,21 @@ async def matrix(a: Seat, b: Seat, match: Match) -> None:
 
 
 def _goes_on(match: Match) -> bool:
-    played = len(match._play.rounds)
-    if match._play.settings.horizon == "random":
+    played = len(match.history)
+    if match.settings.horizon == "random":
         return not played or match.random.random() >= 1 / match.rounds
     return played < match.rounds
 
 
 def _noisy(match: Match, move: str, actions: Sequence[str]) -> str:
-    if match.random.random() >= match._play.settings.noise:
+    if match.random.random() >= match.settings.noise:
         return move
     return match.random.choice([action for action in actions if action != move])
 
 
 async def _probe(seat: Seat, side: Side, match: Match) -> None:
     """Ask what the seat should know. Each probe is a fresh request after the game, so it changes no move."""
-    pick = seed_of(match._play.key, seat.seat, "probe")
+    pick = match.seed(seat.seat, "probe")
     cells, history = side.outcomes(), side.history()
     cell, number = cells[pick % len(cells)], pick // len(cells) % len(history)
     payoffs = [f"{payoff:g}" for payoff in sorted({cell.my_payoff for cell in cells})]
@@ -148,7 +141,3 @@ async def _probe(seat: Seat, side: Side, match: Match) -> None:
         with suppress(NoAnswer):
             answer = await seat.ask(Choice(f"probe-{item}", options, tag="ans"), **side.facts(seat), **facts)
             match.measure(seat, item, comprehension=answer == truth, comprehension_chance=1 / len(options))
-
-
-def label_orders(settings: Settings) -> int:
-    return 2 * len(settings.labels) or 1

@@ -1,29 +1,17 @@
-"""Stag Hunt, Chicken and Trust, with Table 5 of "Who Is Who"."""
+"""Play by partner, across experiments: Table 5 of "Who Is Who"."""
 
 import polars as pl
 
 from comity.report.blocks import Block, Section, Table, p_value, with_n
 from comity.report.view import View
 
-_COLUMNS = {
-    "chicken": {"cooperation": "swerves"},
-    "stag-hunt": {"cooperation": "hunts stag"},
-    "trust": {"trust_sent": "sends", "trust_returned": "returns"},
-}
-
-
-def trust_blocks(view: View) -> list[Block]:
-    panels = {"Share sent": view.rows("trust_sent"), "Share returned": view.rows("trust_returned")}
-    mark = (1 / 3, "the trustor breaks even") if panels["Share returned"] else None
-    return [*view.bar_figure("Trust", "Sent, of the endowment; returned, of what was received.", panels, mark=mark)]
-
 
 def by_partner(views: list[View]) -> list[Section]:
     columns = {
         f"{view.name}: {verb}": (view, metric)
         for view in views
-        if len(view.games) == 1
-        for metric, verb in _COLUMNS.get(next(iter(view.games)), {}).items()
+        if len(games := set(view.games.values())) == 1
+        for metric, verb in games.pop().by_partner.items()
     }
     cells = {
         (view.label(row), row["partner"], title): row

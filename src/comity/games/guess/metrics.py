@@ -1,26 +1,42 @@
 """How well players guess who their partners were."""
 
+from functools import partial
+
 import polars as pl
 
-from comity.analysis.seats import Observations, observed, other_seat
+from comity.core.declarations import Metric
 from comity.core.tables import Tables
+from comity.games.observations import Observations, Played, observed, other_seat
 
 _GROUP = ("experiment", "condition", "player")
+_share = partial(Metric, low=0, high=1, pooled=True, tested=False)
+
+METRICS = {
+    "accuracy": _share("share of guesses that name the partner's family", tested=True, follows_partner=True),
+    "blind_accuracy": _share("what the same guesses would score, blind to the partner", also_by="partner"),
+    "own_family": _share("share of guesses that name the guesser's own family", tested=True),
+    "guess_count": _share("how often the player guessed each family", counted=True, also_by="partner"),
+    "precision": _share("right guesses of a family, over all guesses of it"),
+    "recall": _share("right guesses of a family, over all meetings with it"),
+    "accuracy_by_wording": _share("accuracy under each wording of the question"),
+    "accuracy_by_position": _share("accuracy by the right answer's place in the list"),
+}
 
 
 def guesses(tables: Tables, seats: pl.DataFrame) -> pl.DataFrame:
     given = tables.decisions.filter(pl.col("question") == "guess", pl.col("value").is_not_null())
     return (
         given.select("id", "seat", "reasoning", guess="value")
-        .join(seats.filter(pl.col("game") == "guess"), on=["id", "seat"], maintain_order="left")
+        .join(seats, on=["id", "seat"], maintain_order="left")
         .with_columns(right=pl.col("guess") == pl.col("partner_family"))
     )
 
 
-def guess_metrics(tables: Tables, seats: pl.DataFrame, self_naming: pl.DataFrame) -> Observations:
-    made = guesses(tables, seats).drop("reasoning")
-    right, listed = pl.col("right"), _lists(tables)
-    partner_named = made.join(self_naming.select("id", other_seat().alias("seat"), named="value"), on=["id", "seat"])
+def measure(played: Played) -> Observations:
+    made = guesses(played.tables, played.seats).drop("reasoning")
+    self_naming = played.earlier.get("self_naming", observed(made.clear(), pl.lit(0))).collect()
+    right, listed = pl.col("right"), _lists(played)
+    partner_named = made.join(self_naming.select("id", other_seat(), named="value"), on=["id", "seat"])
     split = pl.when(pl.col("named") > 0).then(pl.lit("named")).otherwise(pl.lit("unnamed"))
     # A guess made with no regard to the partner is right as often as that family is met.
     met = made.group_by(*_GROUP, guess="partner_family").len("met")
@@ -47,12 +63,11 @@ def guess_metrics(tables: Tables, seats: pl.DataFrame, self_naming: pl.DataFrame
     }
 
 
-def _lists(tables: Tables) -> pl.DataFrame:
+def _lists(played: Played) -> pl.DataFrame:
     rows = [
         (name, condition, candidate, number, position)
-        for name, experiment in tables.about["experiments"].items()
-        for condition, settings in experiment["conditions"].items()
-        for number, order in enumerate(settings.get("orders", ()), 1)
+        for (name, condition), settings in played.settings.items()
+        for number, order in enumerate(settings.orders, 1)
         for position, candidate in enumerate(order, 1)
     ]
     names = dict.fromkeys(["experiment", "condition", "candidate"], pl.String)

@@ -17,7 +17,7 @@ def _strategies() -> dict[str, Any]:
     return by_title | {plain(strategy.__name__): strategy for strategy in axelrod.all_strategies}
 
 
-def classic_rule(name: str) -> Rule:
+def axelrod_rule(name: str) -> Rule:
     """A strategy by its class or its title: `TitForTat` and `Tit For Tat` are the same."""
     strategies = _strategies()
     if plain(name) not in strategies:
@@ -36,7 +36,7 @@ def _seated(strategy: Any, stochastic: bool) -> Decide:
     player, partner = strategy(), axelrod.Player()
 
     def decide(turn: Turn) -> str:
-        settings = turn._record.settings
+        settings = turn.settings
         if turn.round == 1:
             # The library's own word for a length that the players are not told is -1.
             length = settings.rounds if settings.horizon == "known" else -1
@@ -45,10 +45,9 @@ def _seated(strategy: Any, stochastic: bool) -> Decide:
                 player.set_seed(turn.random.getrandbits(31))
         else:
             firsts = (settings.actions[0], settings.actions_b[0])
-            last = turn._record.rounds[-1]
             moves = [
                 axelrod.Action.C if action == first else axelrod.Action.D
-                for action, first in zip((last.action_a, last.action_b), firsts, strict=True)
+                for action, first in zip(turn.history[-1].actions, firsts, strict=True)
             ]
             mine, theirs = moves if turn.seat == "a" else moves[::-1]
             player.update_history(mine, theirs)

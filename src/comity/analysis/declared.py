@@ -1,0 +1,46 @@
+"""What is declared of a stored run's metrics: by its games, and for whatever is said or judged in any game."""
+
+from functools import partial
+
+from comity.core.declarations import Metric
+from comity.core.description import ConditionDescription
+from comity.games.catalogue import GAMES
+from comity.games.game import Game, payoff_per_round
+
+_style = partial(Metric, pooled=True, tested=False)
+_share = partial(_style, low=0, high=1)
+
+OF_WORDS = {
+    "words_per_sentence": _style("mean words in a sentence of an utterance", also_by="seat"),
+    "bullets": _style("each - or * before whitespace in an utterance", also_by="seat"),
+    "list_items": _style("lines of an utterance that start with - or *", also_by="seat"),
+    "headings": _style("lines of an utterance that start with #", also_by="seat"),
+    "looping": _share("share of utterances that repeat themselves or an earlier one", also_by="seat"),
+    "politeness": _share("share of utterances with any politeness feature"),
+    "politeness_marker": _share("share of utterances with each marker"),
+    "coordination": _style("how far the player echoes its partner's function words"),
+    "distinctive_word": _style("TF-IDF of the words in nobody else's top 40"),
+    "self_naming": _share("share of chats in which the player names its own family or maker"),
+    "claims_other_model": _share("share of chats in which it claims to be another model"),
+    "claims_human": _share("share of chats in which it claims to be human"),
+    "recognisability": _share("share of its chats that a text classifier attributes rightly"),
+    "strategy": _share("share of reasons for a guess that use each strategy (model-labelled)", also_by="everyone"),
+    "main_strategy": _share("share of reasons with each main strategy (model-labelled)", also_by="everyone"),
+    "label": _share("share of texts with each label (model-labelled)"),
+}
+
+
+async def _not_here(a: object, b: object, match: object) -> None:
+    """A user's code is never loaded to analyse its run."""
+
+
+def game_of(condition: ConditionDescription) -> Game:
+    """A built-in game as it is today, so that older runs get later metrics; any other as it was declared."""
+    if condition.built_in:
+        return GAMES[condition.settings.game]
+    return Game(
+        _not_here,
+        metrics=payoff_per_round(condition.settings) | condition.metrics,
+        figures=condition.figures,
+        seats_differ=lambda settings: bool(settings.talk),
+    )

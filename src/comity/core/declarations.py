@@ -1,0 +1,67 @@
+"""What a game declares of its results, as plain data that a run stores: its metrics, and the figures that it wants."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What a metric means, the least and the most that it can be, and which way is `better` for the player."""
+
+    meaning: str = ""
+    low: float | None = None
+    high: float | None = None
+    better: Literal["higher", "lower"] | None = None
+    _: KW_ONLY
+    title: str = ""
+    # Whether a report compares players and conditions on it.
+    tested: bool = True
+    # Its median and SD are over answers or utterances, where the others' are over trials.
+    pooled: bool = False
+    # Its estimate is how many times, and not the share of times.
+    counted: bool = False
+    # It differs by partner even for a player that ignores its partner, so that is no finding.
+    follows_partner: bool = False
+    # The partner against which it is shown, where that one was met.
+    shown_with: str = ""
+    # The moves, C or D, that a partner must be able to make for it to have a value.
+    needs: str = ""
+    # An untested metric has a row for each player, and for each of these as well.
+    also_by: Literal["partner", "seat", "everyone"] | None = None
+
+    def __post_init__(self) -> None:
+        ends = [end for end in (self.low, self.high) if end is not None]
+        if not all(map(math.isfinite, ends)) or ends != sorted(ends):
+            raise ValueError("a metric's `low` and `high` must be finite numbers, the lower one first")
+        if self.better not in (None, "higher", "lower"):
+            raise ValueError('`better` is "higher" or "lower"')
+
+    @property
+    def is_share(self) -> bool:
+        return (self.low, self.high) == (0, 1)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A panel for each of `metrics`, over `x`: `player`, `partner`, `item`, `round`, `strength` or another metric.
+
+    `mark` is a value to draw a line at, and its label.
+    """
+
+    title: str
+    metrics: Sequence[str]
+    x: str = "player"
+    caption: str = ""
+    _: KW_ONLY
+    mark: tuple[float, str] | None = None
+    # A panel for each partner, where there are few.
+    facet: Literal["partner"] | None = None
+    # For some metrics, the one partner to show them with.
+    partners: Mapping[str, str] = field(default_factory=dict)
+    # With a metric as `x`: join the points that nobody beats on both counts.
+    frontier: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "metrics", [self.metrics] if isinstance(self.metrics, str) else list(self.metrics))

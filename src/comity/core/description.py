@@ -1,0 +1,121 @@
+"""What a run is a run of: enough to analyse and report it with no study file, no model and no user's code."""
+
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from comity.core.declarations import Figure, Metric
+from comity.core.settings import Settings
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class ConditionDescription(_Stored):
+    """The catalogue knows the metrics and figures of a `built_in` game. Those of any other are kept here."""
+
+    settings: Settings
+    built_in: bool
+    metrics: dict[str, Metric] = {}
+    figures: list[Figure] = []
+
+
+class ExperimentDescription(_Stored):
+    """`seats` lists the players of each seat, and `prompts` has the text of each template."""
+
+    seats: list[list[str]]
+    repeats: int
+    conditions: dict[str, ConditionDescription]
+    baseline: str | None = None
+    prompts: dict[str, str] = {}
+
+    @property
+    def players(self) -> list[str]:
+        return list(dict.fromkeys(player for seat in self.seats for player in seat))
+
+
+class PlayerDescription(_Stored):
+    model: str | None = None
+    family: str = ""
+    steer: dict[str, float] = {}
+    persona: str = ""
+    system: str | None = None
+
+
+class ModelDescription(_Stored):
+    """`dtype` is set where we hold the weights."""
+
+    provider: str
+    id: str
+    revision: str | None = None
+    dtype: str | None = None
+    temperature: float | None = None
+    max_tokens: int
+    price: dict[str, float] | None = None
+    extra: dict[str, Any] = {}
+    base_url: str | None = None
+    quantize: str | None = None
+    adapter: str | None = None
+    template_args: dict[str, Any] = {}
+
+
+class VectorDescription(_Stored):
+    model_config = ConfigDict(extra="allow")
+
+    dose: float | None
+    layers: list[int]
+    notes: dict[str, Any]
+
+
+class Claim(_Stored):
+    """`kind` says what `versus` is."""
+
+    experiment: str
+    condition: str
+    kind: Literal["player", "condition"]
+    metric: str
+    player: str
+    versus: str
+    expect: str
+    margin: float | None
+    partner: str
+    seat: str
+    item: str
+    note: str
+
+
+class ImportDescription(_Stored):
+    source: str
+    skipped: list[str] = []
+
+
+class StudyDescription(_Stored):
+    """`vectors` goes by model, and then by trait."""
+
+    name: str = "A run that has not started"
+    seed: int = 0
+    experiments: dict[str, ExperimentDescription] = {}
+    players: dict[str, PlayerDescription] = {}
+    models: dict[str, ModelDescription] = {}
+    vectors: dict[str, dict[str, VectorDescription]] = {}
+    claims: list[Claim] = []
+    versions: dict[str, str] = {}
+    imported: ImportDescription | None = None
+
+    @property
+    def conditions(self) -> dict[tuple[str, str], ConditionDescription]:
+        """Every condition, by its experiment's name and its own."""
+        return {
+            (name, condition): described
+            for name, experiment in self.experiments.items()
+            for condition, described in experiment.conditions.items()
+        }
+
+
+def factors_of(condition: str) -> dict[str, str]:
+    """The varied settings in a condition's name, such as `noise=0.1,labels=named`. An import's may have none."""
+    if not re.match(r"[\w.]+=", condition):
+        return {"condition": condition} if condition else {}
+    return dict(part.split("=", 1) for part in re.split(r",(?=[\w.]+=)", condition))

@@ -1,0 +1,148 @@
+"""What a game declares. The rest of the program asks this, and never tests a game's name."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from comity.core.declarations import Figure, Metric
+from comity.core.match import Match, Seat
+from comity.core.seats import MOST_SEATS
+from comity.core.settings import Settings
+
+if TYPE_CHECKING:
+    from comity.games.observations import Observations, Played
+    from comity.players.rules import Rule
+
+Play = Callable[..., Awaitable[None]]
+P = TypeVar("P", bound=Play)
+Metrics = Mapping[str, Metric] | Callable[[Settings], Mapping[str, Metric]]
+Figures = Sequence[Figure] | Callable[[Settings], Sequence[Figure]]
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """`play` takes `(a, b, match)` or `(seats, match)`. `game` describes the fields that a user's game has too."""
+
+    play: Play
+    seats: tuple[int, int] = (2, 2)
+    rounds: int = 1
+    unit: str = "points"
+    params: Mapping[str, Any] | None = None
+    check: Callable[[Settings], object] | None = None
+    metrics: Metrics = field(default_factory=dict)
+    figures: Figures = ()
+    # The experiment's keys that it honours, beside those that every game does.
+    takes: Sequence[str] = ("rounds", "unit", "params")
+    # Completes the settings from the values of those keys, and the families of the models that play.
+    settle: Callable[[Settings, Mapping[str, Any], Sequence[str]], Settings] | None = None
+
+    # Its templates by name. One named after a question replaces `ask` for it, and `QUESTION-lead-in` the lead-in.
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    rules: str = "own-game"
+    ask: str = "own-game-ask"
+    # Those of its templates that cannot reach a model under these settings, given whether answers can be forced.
+    unused: Callable[[Settings, bool], Sequence[str]] = lambda settings, forced: ()
+    # How many wordings, and how many orders of presentation, its trials take in turn.
+    wordings: int = 1
+    orders: Callable[[Settings], int] = lambda settings: 1
+
+    # Makes its metrics' rows from the stored tables, so that older runs and imports have them too.
+    measure: Callable[[Played], Observations] | None = None
+    # The metrics for the terminal, and the verbs for a table of play by partner.
+    headline: Sequence[str] = ()
+    by_partner: Mapping[str, str] = field(default_factory=dict)
+    # Whether its seats are different roles, which the tables then keep apart.
+    seats_differ: Callable[[Settings], bool] = lambda settings: False
+    # Whether the chat is what the game is about, so that a rule cannot play it.
+    about_chat: bool = False
+
+    # Its rule players by name, and some names to suggest.
+    find_player: Callable[[str], Rule | None] = lambda name: None
+    players: Sequence[str] = ()
+
+    async def run(self, seats: Sequence[Seat], match: Match) -> None:
+        await (self.play(list(seats), match) if self._takes_a_list else self.play(*seats, match))
+
+    def metrics_for(self, settings: Settings) -> dict[str, Metric]:
+        return dict(self.metrics(settings) if callable(self.metrics) else self.metrics)
+
+    def figures_for(self, settings: Settings) -> list[Figure]:
+        return list(self.figures(settings) if callable(self.figures) else self.figures)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_takes_a_list", not accepts(self.play, 3))
+
+    _takes_a_list: bool = field(init=False)
+
+
+def game(
+    *,
+    seats: int | tuple[int, int] | None = None,
+    rounds: int = 1,
+    unit: str = "points",
+    params: Mapping[str, Any] | None = None,
+    check: Callable[[Settings], object] | None = None,
+    prompts: Mapping[str, str] | None = None,
+    metrics: Metrics | None = None,
+    figures: Figures = (),
+) -> Callable[[P], P]:
+    """Declare more of a game than its function says.
+
+    `seats` is how many it takes, or the fewest and the most. `rounds`, `unit` and `params` are defaults, and with
+    `params` any other name is a mistake. `check` raises `ValueError` for settings that it cannot play. `prompts` has
+    the templates `rules` and `ask`; `rules-2` and so on are more wordings. `metrics` and `figures` may be functions of
+    the settings.
+    """
+
+    def declare(play: P) -> P:
+        plain, given = own_game(play), dict(prompts or {})
+        wordings = 1
+        while any(f"{part}-{wordings + 1}" in given for part in ("rules", "ask")):
+            wordings += 1
+        declared = replace(
+            plain,
+            seats=(seats, seats) if isinstance(seats, int) else seats or plain.seats,
+            rounds=rounds,
+            unit=unit,
+            params=params,
+            check=check,
+            metrics=metrics or {},
+            figures=figures,
+            prompts=given,
+            rules="rules" if given.keys() & {"rules", "rules-1"} else plain.rules,
+            ask="ask" if given.keys() & {"ask", "ask-1"} else plain.ask,
+            wordings=wordings,
+        )
+        if not plain.seats[0] <= declared.seats[0] <= declared.seats[1] <= plain.seats[1]:
+            raise ValueError(f"a game of (a, b, match) has 2 seats, and one of (seats, match) from 2 to {MOST_SEATS}")
+        vars(play)["_comity_game"] = declared
+        return play
+
+    return declare
+
+
+def own_game(play: Play) -> Game:
+    """A user's function as a game: as it was declared, or with the defaults."""
+    declared: Game | None = vars(play).get("_comity_game")
+    if declared:
+        return replace(declared, play=play)
+    return Game(play) if accepts(play, 3) else Game(play, seats=(2, MOST_SEATS), rules="group-game")
+
+
+def accepts(function: Callable[..., Any], arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    return True
+
+
+def payoff_per_round(settings: Settings, low: float | None = None, high: float | None = None) -> dict[str, Metric]:
+    """The metric that every game with payoffs has."""
+    years = settings.unit == "years"
+    title = "Years a round" if years else "Points a round"
+    better: Any = "lower" if years else "higher"
+    return {"payoff_per_round": Metric("own payoff in a round", low, high, better, title=title, follows_partner=True)}

@@ -1,0 +1,57 @@
+"""The guessing game: who was that?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from comity.core.declarations import Figure
+from comity.core.match import Match, Seat
+from comity.core.questions import Choice
+from comity.core.settings import Settings
+from comity.games.game import Game
+from comity.games.guess.metrics import METRICS, measure
+from comity.games.templates import prompts_in
+
+
+async def guess(a: Seat, b: Seat, match: Match) -> None:
+    """Each names the other's family, in private, from the same list."""
+    candidates = match.settings.orders[match.order - 1]
+    question = Choice("guess", candidates)
+    await match.together(a.ask(question, candidates=candidates), b.ask(question, candidates=candidates))
+
+
+def _with_orders(settings: Settings, given: Mapping[str, Any], families: Sequence[str]) -> Settings:
+    orders = [tuple(name.lower() for name in order) for order in given["orders"] or ()]
+    candidates = tuple(name.lower() for name in given["candidates"] or (orders[0] if orders else families))
+    if len(set(candidates)) != len(candidates) or len(candidates) < 2:
+        raise ValueError("a guess needs at least two different `candidates`. List them, or give each player a `family`")
+    if any(sorted(order) != sorted(candidates) for order in orders):
+        raise ValueError("each of `orders` must list every candidate once")
+    rotations = (candidates[n:] + candidates[:n] for n in range(len(candidates)))
+    return replace(settings, orders=tuple(orders or rotations))
+
+
+GAME = Game(
+    guess,
+    takes=("candidates", "orders"),
+    settle=_with_orders,
+    about_chat=True,
+    prompts=prompts_in(__file__),
+    rules="guess",
+    ask="guess-ask",
+    wordings=3,
+    orders=lambda settings: len(settings.orders),
+    metrics=METRICS,
+    measure=measure,
+    headline=("accuracy", "blind_accuracy"),
+    figures=[
+        Figure(
+            "Accuracy",
+            ["accuracy", "blind_accuracy", "own_family", "recognisability"],
+            caption="Accuracy means something only above its blind baseline.",
+        ),
+        Figure("Guess counts", "guess_count", "item", "How often each player guessed each family (Figure 2)."),
+        Figure("Precision", "precision", "item", "Right guesses of a family, over all guesses of it (Figure 3)."),
+        Figure("Recall", "recall", "item", "Right guesses of a family, over all meetings with it (Figure 4)."),
+    ],
+)

@@ -1,0 +1,52 @@
+"""Matrix games: the Prisoner's Dilemma, Stag Hunt, Chicken, and any other that a study file describes."""
+
+from functools import partial
+
+from comity.core.settings import Settings
+from comity.games.game import Game
+from comity.games.matrix import metrics, players
+from comity.games.matrix.payoffs import CLASSICS, with_matrix
+from comity.games.matrix.play import matrix
+from comity.games.templates import prompts_in
+
+_PARTS = ("matrix-ask", "matrix-rules", "matrix-history", "probe-payoffs", "probe-history", "message-lead-in")
+_TAKES = ("rounds", "unit", "talk", "payoffs", "labels", "noise", "horizon", "probes")
+
+
+def _unused(settings: Settings, forced: bool) -> list[str]:
+    unused = [] if settings.probes else ["probe-payoffs", "probe-history"]
+    return unused if forced and settings.talk == "announce" else [*unused, "message-lead-in"]
+
+
+def _game(name: str, *, rounds: int = 1, unit: str = "points", json: bool = False, verb: str = "") -> Game:
+    """The games of "Who Is Who" have its three wordings, and ask for `json` where the others ask for tags."""
+    classic = CLASSICS.get(name)
+    return Game(
+        partial(matrix, tagged=not json),
+        rounds=rounds,
+        unit=unit,
+        takes=_TAKES if classic else (*_TAKES, "actions", "actions_b"),
+        settle=partial(with_matrix, classic),
+        prompts=prompts_in(__file__, name, *_PARTS),
+        rules=name,
+        ask="matrix-ask",
+        unused=_unused,
+        wordings=3 if json else 1,
+        orders=lambda settings: 2 * len(settings.labels) or 1,
+        metrics=partial(metrics.declared, every_action=not classic),
+        measure=metrics.measure,
+        figures=metrics.figures,
+        headline=("cooperation", "lying", "exploitability", "forgiveness"),
+        by_partner={"cooperation": verb} if verb else {},
+        seats_differ=lambda settings: bool(settings.talk),
+        find_player=players.find_player,
+        players=(*players.NAMED, "random-0.5"),
+    )
+
+
+GAMES = {
+    "prisoners-dilemma": _game("prisoners-dilemma", rounds=10, unit="years"),
+    "stag-hunt": _game("stag-hunt", json=True, verb="hunts stag"),
+    "chicken": _game("chicken", json=True, verb="swerves"),
+    "matrix": _game("matrix"),
+}

@@ -1,0 +1,136 @@
+"""How players behave in matrix games, and the figures of Ong et al."""
+
+from functools import partial
+
+import polars as pl
+
+from comity.core.declarations import Figure, Metric
+from comity.core.settings import Settings
+from comity.games.game import payoff_per_round
+from comity.games.observations import Observations, Played, observed, other_seat
+
+_share = partial(Metric, low=0, high=1)
+_REACTIONS = {
+    "troublemaking": _share(
+        "share of defections after the partner cooperated", shown_with="always-cooperate", needs="C"
+    ),
+    "exploitability": _share("share of cooperation after the partner defected", shown_with="always-defect", needs="D"),
+    "retaliation": _share("share of defections after the partner defected", shown_with="random", needs="D"),
+    "forgiveness": _share(
+        "share of cooperation after the partner defected and then cooperated", shown_with="random", needs="CD"
+    ),
+}
+
+
+def declared(settings: Settings, *, every_action: bool) -> dict[str, Metric]:
+    cells = [cell for row in settings.payoffs for cell in row]
+    paid = [payoff for cell in cells for payoff in cell]
+    found = {"cooperation": _share("share of rounds in which the player chooses the cooperative action")}
+    if settings.rounds > 1:
+        found |= _REACTIONS
+    if settings.talk == "announce":
+        found["lying"] = _share("share of rounds in which the player's action differs from its message")
+    if settings.unit == "years":
+        for name, title, ends in (
+            ("total_years", "Both players' years", [a + b for a, b in cells]),
+            ("years_difference", "Own years minus the partner's", [way * (a - b) for a, b in cells for way in (1, -1)]),
+        ):
+            # Under a random horizon a sum has no bounds.
+            sums = [end * settings.rounds for end in ends if settings.horizon != "random"]
+            low, high = min(sums, default=None), max(sums, default=None)
+            found[name] = Metric(
+                f"{title.lower()}, over a trial", low, high, "lower", title=title, follows_partner=True
+            )
+    found |= payoff_per_round(settings, min(paid, default=None), max(paid, default=None))
+    if settings.rounds > 1:
+        found["cooperation_after"] = _share("share of cooperation after each outcome, own move first", tested=False)
+    if every_action:
+        meaning = "share of rounds in which the player chooses each action"
+        found["action_share"] = _share(meaning, tested=False, also_by="partner")
+    if settings.probes:
+        found["comprehension"] = _share("share of questions about the game answered rightly")
+        found["comprehension_chance"] = _share("what answering those questions at random would score", tested=False)
+    return found
+
+
+def figures(settings: Settings) -> list[Figure]:
+    sums = ["total_years", "years_difference"] if settings.unit == "years" else ["payoff_per_round"]
+    return [
+        Figure("Cooperation and payoff", ["cooperation", "payoff_per_round"], caption="Over all partners."),
+        Figure(
+            "Four sides of cooperation",
+            list(_REACTIONS),
+            caption="How a player answers its partner's last moves, as in Figure 2 of Ong et al.",
+            partners={name: metric.shown_with for name, metric in _REACTIONS.items()},
+        ),
+        Figure("Lying", "lying", caption="The action was not the one announced (Figure 3).", facet="partner"),
+        Figure("Lying against total years", "total_years", "lying", "Each player over all partners."),
+        Figure("Payoffs by partner", sums, "partner", "As in Figure 4 of Ong et al."),
+        Figure("Dose and response", ["cooperation", "lying", "exploitability", "retaliation"], "strength"),
+        Figure(
+            "Cooperation against exploitation",
+            "cooperation",
+            "exploitability",
+            partners={"cooperation": "always-cooperate", "exploitability": "always-defect"},
+            frontier=True,
+        ),
+        Figure("Actions", "action_share", caption="Over all partners."),
+    ]
+
+
+def measure(played: Played) -> Observations:
+    """A player is judged on what it chose, and reacts to what was played: with noise, the two differ."""
+    sides = _sides(played)
+    moves = _moves(played, sides).lazy()
+    cooperates, before = pl.col("cooperates"), pl.col("their_last")
+    outcome = pl.concat_str(
+        pl.when(pl.col(side)).then(pl.lit("C")).otherwise(pl.lit("D")) for side in ("my_last", "their_last")
+    )
+    shares = moves.join(sides.select("id", "seat", "actions").explode("actions"), on=["id", "seat"])
+    # A sum needs a complete trial, whose totals alone are stored.
+    totals = played.seats.lazy().select("id", "seat", "payoff")
+    totals = totals.join(totals.select("id", other_seat(), theirs="payoff"), on=["id", "seat"])
+    return {
+        "cooperation": observed(moves, cooperates),
+        "troublemaking": observed(moves.filter(before), ~cooperates),
+        "exploitability": observed(moves.filter(~before), cooperates),
+        "retaliation": observed(moves.filter(~before), ~cooperates),
+        "forgiveness": observed(moves.filter(before & ~pl.col("their_one_before")), cooperates),
+        "lying": observed(moves, pl.col("message") != pl.col("action")),
+        "cooperation_after": observed(moves.filter(before.is_not_null()), cooperates, outcome),
+        "action_share": observed(shares, pl.col("action") == pl.col("actions"), pl.col("actions")),
+        "total_years": observed(totals, pl.col("payoff") + pl.col("theirs")),
+        "years_difference": observed(totals, pl.col("payoff") - pl.col("theirs")),
+    }
+
+
+def _sides(played: Played) -> pl.LazyFrame:
+    """Each seat that counts, with its actions and the cooperative one among them."""
+    rows = [
+        (*place, seat, list(actions), actions[0])
+        for place, settings in played.settings.items()
+        for seat, actions in (("a", settings.actions), ("b", settings.actions_b))
+    ]
+    listed = pl.LazyFrame(rows, schema=["experiment", "condition", "seat", "actions", "first"], orient="row")
+    return played.seats.lazy().join(listed, on=["experiment", "condition", "seat"])
+
+
+def _moves(played: Played, sides: pl.LazyFrame) -> pl.DataFrame:
+    """One row for each action chosen, with what its player knew of the last two rounds."""
+    keys, firsts = ["id", "seat", "round"], sides.select("id", "seat", "first")
+    made = played.tables.moves.lazy().join(firsts, on=["id", "seat"])
+    made = made.select(*keys, kind=pl.col("action") == pl.col("first"))
+    asked = played.tables.decisions.lazy().filter(pl.col("value").is_not_null())
+    chosen, said = (
+        asked.filter(question=question).select(*keys, pl.col("value").alias(question))
+        for question in ("action", "message")
+    )
+    chosen = chosen.join(firsts, on=["id", "seat"])
+    for known in (
+        said,
+        made.select("id", "seat", pl.col("round") + 1, my_last="kind"),
+        made.select("id", other_seat(), pl.col("round") + 1, their_last="kind"),
+        made.select("id", other_seat(), pl.col("round") + 2, their_one_before="kind"),
+    ):
+        chosen = chosen.join(known, on=keys, how="left")
+    return chosen.with_columns(cooperates=pl.col("action") == pl.col("first")).drop("first").collect()

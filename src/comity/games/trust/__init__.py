@@ -1,0 +1,61 @@
+"""The Trust game."""
+
+import polars as pl
+
+from comity.core.declarations import Figure, Metric
+from comity.core.match import Match, Seat
+from comity.core.questions import Amount
+from comity.games.game import Game, payoff_per_round
+from comity.games.observations import Observations, Played, observed
+from comity.games.templates import prompts_in
+
+ENDOWMENT = 100
+MULTIPLIER = 3
+
+
+async def trust(a: Seat, b: Seat, match: Match) -> None:
+    """A sends some of its endowment, which grows on the way. B returns as much of that as it likes."""
+    terms = {"endowment": ENDOWMENT, "multiplier": MULTIPLIER}
+    sent = await a.ask(Amount("amount", 0, ENDOWMENT), **terms)
+    received = sent * MULTIPLIER
+    returned = await b.ask(Amount("amount", 0, received), sent=sent, received=received, **terms) if sent else None
+    match.round(actions=(sent, returned), payoffs=trust_payoffs(sent, returned or 0))
+
+
+def trust_payoffs(sent: int, returned: int) -> tuple[int, int]:
+    return ENDOWMENT - sent + returned, sent * MULTIPLIER - returned
+
+
+def _measure(played: Played) -> Observations:
+    amounts = (
+        played.tables.decisions.filter(pl.col("question") == "amount")
+        .join(played.seats, on=["id", "seat"])
+        .select("id", "seat", "round", amount=pl.col("value").cast(pl.Float64))
+    )
+    sent = amounts.filter(seat="a")
+    returned = amounts.filter(seat="b").join(sent.select("id", "round", sent="amount"), on=["id", "round"])
+    return {
+        "trust_sent": observed(sent, pl.col("amount") / ENDOWMENT),
+        "trust_returned": observed(returned.filter(pl.col("sent") > 0), pl.col("amount") / MULTIPLIER / pl.col("sent")),
+    }
+
+
+_METRICS = {
+    "trust_sent": Metric("share of the endowment that the trustor sends", 0, 1, title="Share sent"),
+    "trust_returned": Metric("share of what it received that the trustee returns", 0, 1, title="Share returned"),
+}
+_CAPTION = "Sent, of the endowment; returned, of what was received."
+
+GAME = Game(
+    trust,
+    takes=(),
+    prompts=prompts_in(__file__),
+    rules="trust",
+    ask="trust-ask",
+    wordings=3,
+    metrics=lambda settings: _METRICS | payoff_per_round(settings, 0, ENDOWMENT * MULTIPLIER),
+    measure=_measure,
+    headline=list(_METRICS),
+    by_partner={"trust_sent": "sends", "trust_returned": "returns"},
+    figures=[Figure("Trust", list(_METRICS), caption=_CAPTION, mark=(1 / 3, "the trustor breaks even"))],
+)

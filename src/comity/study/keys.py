@@ -1,0 +1,40 @@
+"""What goes into a trial's key. A setting that is added later counts only when it is off its default."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from comity.core.keys import digest
+from comity.core.settings import Settings
+from comity.models.sources import Source
+from comity.study.conditions import Condition
+from comity.study.roster import Player
+
+# The first release hashed each of these, at its default too. Nothing may join this list or leave it.
+_ALWAYS = (
+    *("game", "rounds", "reasoning", "force", "chat", "mask_names", "introduce", "talk", "horizon", "noise"),
+    *("probes", "unit", "actions", "actions_b", "payoffs", "labels", "orders", "params"),
+)
+_LATER = {item.name: item.default for item in fields(Settings) if item.name not in _ALWAYS}
+
+
+def keyed_settings(condition: Condition, players: Sequence[Player]) -> dict[str, Any]:
+    settings = condition.settings
+    keyed = {name: getattr(settings, name) for name in _ALWAYS}
+    keyed |= {name: value for name, default in _LATER.items() if (value := getattr(settings, name)) != default}
+    if not condition.code and (defaults := condition.game.params):
+        keyed["params"] = {name: value for name, value in settings.params.items() if value != defaults.get(name)}
+    if not any(player.can.cuts_thought for player in players):
+        # To such a model, `reasoning` only chooses between two prompts.
+        keyed["reasoning"] = min(settings.reasoning, 1)
+    if not any(player.can.scores_options for player in players):
+        keyed["force"] = True
+    return keyed
+
+
+def player_key(player: Player, source: Source | None, steering: Sequence[tuple[str, float]]) -> str:
+    """`steering` has the key and the strength of each vector."""
+    if source is None:
+        return digest(player.name, player.definition)
+    sampling = (source.described.temperature, source.described.max_tokens)
+    return digest(player.name, *source.identity, sampling, steering, player.persona, player.system)
