@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from comity.api.importing import import_records
     from comity.api.results import Run, open_run
-    from comity.api.studies import dry_run, import_records, judge, run
+    from comity.api.studies import dry_run, judge, run
     from comity.api.vectors import check_vectors, export_vector, import_vector, train_vector
     from comity.core.declarations import Figure, Metric
     from comity.core.errors import ComityError
@@ -50,6 +51,7 @@ _HOMES = (
     "players.rules",
     "games.game",
     "api.results",
+    "api.importing",
     "api.studies",
     "api.vectors",
 )

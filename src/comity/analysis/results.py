@@ -9,7 +9,7 @@ from comity.analysis.language import identity, social, style, words
 from comity.analysis.language.markers import built_in_marks
 from comity.analysis.measuring import Measured, measure_all
 from comity.analysis.seats import counted_seats
-from comity.analysis.strategies import nearest_strategies, ranking
+from comity.analysis.strategies import derived_metrics
 from comity.core.tables import Tables
 from comity.games.observations import Observations
 
@@ -53,7 +53,7 @@ class Results:
         if len(self.spoken):
             parts += [social.coordination(self._marked, self.seats), words.distinctive_words(self.spoken)]
         table = pl.concat(parts)
-        return self._ordered(pl.concat([table, nearest_strategies(table), ranking(table, self.tables)]))
+        return self._ordered(pl.concat([table, derived_metrics(table, self.tables, self.seats)]))
 
     @cached_property
     def comparisons(self) -> pl.DataFrame:

@@ -12,7 +12,7 @@ def counted_seats(tables: Tables) -> pl.DataFrame:
     Trials with one identical chat share a `cluster`. Where a game's seats are different roles, `shown_seat` names them.
     """
     trials = tables.finished.filter(pl.col("twin").is_null() | pl.col("twin").is_first_distinct()).select(
-        *("id", "experiment", "condition", "game", "repeat", "wording", "order", "status"),
+        *("id", "experiment", "condition", "game", "repeat", "wording", "order", "status", "subject"),
         cluster=pl.when(pl.col("same_chat").is_null()).then("id").otherwise(pl.col("id").min().over("same_chat")),
     )
     conditions = pl.DataFrame(

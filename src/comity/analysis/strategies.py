@@ -22,6 +22,11 @@ CLASSICS = {
 }
 
 
+def derived_metrics(metrics: pl.DataFrame, tables: Tables, seats: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the `metrics` table that are no mean of occasions."""
+    return pl.concat([nearest_strategies(metrics), ranking(metrics, tables)])
+
+
 def nearest_strategies(metrics: pl.DataFrame) -> pl.DataFrame:
     """`estimate` is the root mean square distance over the outcomes that the player met. Ties are all listed."""
     rows = []

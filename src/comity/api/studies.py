@@ -1,4 +1,4 @@
-"""Make runs: from a study, from records made elsewhere, and by judging."""
+"""Make runs: from a study, and by judging."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -13,7 +13,6 @@ from comity.files.writing import naming_file_errors
 from comity.models.cluster.connection import connected
 from comity.runs.dry_run import estimate
 from comity.runs.event_loop import run_to_end
-from comity.runs.importing.importer import import_path
 from comity.runs.judge import SUBJECTS, judge_run
 from comity.runs.participants import Participants
 from comity.runs.runner import run_study
@@ -66,23 +65,6 @@ def dry_run(study: Study, *, set: Mapping[str, Any] | None = None, only: str | S
 def dry_run_loaded(study: loading.Study, only: str | Sequence[str]) -> pl.DataFrame:
     rows = run_to_end(estimate(study.select(_listed(only))))
     return pl.DataFrame(rows, schema_overrides=dict.fromkeys(["typical_cost", "most_cost"], pl.Float64))
-
-
-def import_records(
-    path: str | Path,
-    out: str | Path,
-    *,
-    columns: Mapping[str, str] | None = None,
-    values: Mapping[str, str] | None = None,
-    skip_bad: bool = False,
-) -> Run:
-    """Make a run of logs, conversations or games recorded elsewhere: one file, or a folder of them.
-
-    For games, `columns` maps our column names to the file's, and `values` the file's labels to our actions.
-    """
-    with showing_messages(), naming_file_errors():
-        import_path(Path(path), Path(out), columns or {}, values or {}, skip_bad)
-    return Run(Path(out))
 
 
 def judge(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import comity
-from comity.cli.arguments import pairs, settings
+from comity.cli.arguments import settings
 from comity.cli.output import print_tables, tell
 from comity.core.errors import ComityError
 
@@ -171,19 +171,6 @@ def show(
 ) -> None:
     """Print one trial as a readable transcript."""
     print(comity.open_run(folder).show(trial, prompts=prompts))
-
-
-def import_(
-    path: Annotated[Path, Argument(help="A file or a folder: logs, conversations as JSON Lines, or games as CSV.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the run.")],
-    column: Annotated[list[str] | None, Option(metavar="OURS=THEIRS", help="Map a header, as in a=player1.")] = None,
-    value: Annotated[list[str] | None, Option(metavar="THEIRS=OURS", help="Map a label, as in J=cooperate.")] = None,
-    skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without files that cannot be read.")] = False,
-) -> None:
-    """Make a run of games or chats recorded elsewhere."""
-    columns, values = pairs("--column", "OURS=THEIRS", column), pairs("--value", "THEIRS=OURS", value)
-    comity.import_records(path, out, columns=columns, values=values, skip_bad=skip_bad)
-    tell(f"Next: comity report {out}")
 
 
 def judge(

@@ -86,6 +86,20 @@ class Claim(_Stored):
     note: str
 
 
+class Reference(_Stored):
+    """A published figure. An empty `condition` means all."""
+
+    experiment: str
+    condition: str
+    metric: str
+    item: str
+    round: int | None
+    value: float
+    label: str
+    source: str
+    design: str
+
+
 class ImportDescription(_Stored):
     source: str
     skipped: list[str] = []
@@ -101,6 +115,7 @@ class StudyDescription(_Stored):
     models: dict[str, ModelDescription] = {}
     vectors: dict[str, dict[str, VectorDescription]] = {}
     claims: list[Claim] = []
+    references: list[Reference] = []
     versions: dict[str, str] = {}
     imported: ImportDescription | None = None
 

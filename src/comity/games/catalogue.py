@@ -1,6 +1,6 @@
 """The built-in games. Each has one home, and one line here."""
 
-from comity.games import guess, matrix, trust
+from comity.games import bargain, commons, guess, matrix, public_goods, trust
 from comity.games.game import Game
 from comity.players.rules import Rule
 
@@ -8,6 +8,9 @@ GAMES: dict[str, Game] = {
     **matrix.GAMES,
     "trust": trust.GAME,
     "guess": guess.GAME,
+    **bargain.GAMES,
+    **public_goods.GAMES,
+    **commons.GAMES,
 }
 
 

@@ -28,6 +28,8 @@ class Game:
 
     play: Play
     seats: tuple[int, int] = (2, 2)
+    # How many seats it has where an experiment gives only `a`. Default: the fewest.
+    usual_seats: int | None = None
     rounds: int = 1
     unit: str = "points"
     params: Mapping[str, Any] | None = None
@@ -58,10 +60,13 @@ class Game:
     seats_differ: Callable[[Settings], bool] = lambda settings: False
     # Whether the chat is what the game is about, so that a rule cannot play it.
     about_chat: bool = False
+    # Whether it leaves anything to chance by itself.
+    draws: Callable[[Settings], bool] = lambda settings: True
 
-    # Its rule players by name, and some names to suggest.
+    # Its rule players by name, some names to suggest, and names that stand for several.
     find_player: Callable[[str], Rule | None] = lambda name: None
     players: Sequence[str] = ()
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     async def run(self, seats: Sequence[Seat], match: Match) -> None:
         await (self.play(list(seats), match) if self._takes_a_list else self.play(*seats, match))

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue
 
-from comity.core.fields import Name, Number, Section, Whole, Word
+from comity.core.fields import Name, Number, Section, Whole, Word, listed
 
 
 class Price(Section):
@@ -40,6 +40,8 @@ class ModelTable(Section):
     """Local: a LoRA adapter to put on the model, as a hub name or a folder."""
     template_args: dict[str, JsonValue] = {}
     """Local: passed to the chat template, as in { enable_thinking = false }."""
+    monitor: Annotated[list[Name], BeforeValidator(listed)] = []
+    """Local: traits to measure in the activations at each decision, as the metric `activation`."""
     cache_gb: Number | None = Field(default=None, gt=0, le=10_000)
     """Local: memory for the prefix cache. Default: sized from free memory."""
     gpus: Number | None = Field(default=None, ge=0, le=64)

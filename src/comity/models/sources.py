@@ -10,7 +10,7 @@ from comity.core.requests import Abilities, Checkpoint, Model
 from comity.models.hosted.providers import find_service
 from comity.models.settings import ModelTable
 
-_LOCAL_ONLY = ("device", "dtype", "quantize", "adapter", "template_args", "cache_gb", "gpus")
+_LOCAL_ONLY = ("device", "dtype", "quantize", "adapter", "template_args", "monitor", "cache_gb", "gpus")
 _HOSTED_ONLY = ("base_url", "api_key_env", "extra")
 
 

@@ -42,6 +42,7 @@ def description(
         models={player.model: models[player.model] for player in players.values() if player.model},
         vectors=before.vectors,
         claims=study.claims,
+        references=study.references,
         versions=before.versions | versions(*(library for source in sources.values() for library in source.libraries)),
     )
 

@@ -1,11 +1,11 @@
 """Check a study's claims against its experiments, and fill in their defaults."""
 
-from comity.core.description import Claim
+from comity.core.description import Claim, Reference
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
 from comity.study.experiments import Experiment, seated
 from comity.study.roster import RESERVED, Roster
-from comity.study.schema import ClaimTable
+from comity.study.schema import ClaimTable, ReferenceTable
 
 
 def read_claim(table: ClaimTable, experiments: dict[str, Experiment], roster: Roster) -> Claim:
@@ -51,6 +51,19 @@ def read_claim(table: ClaimTable, experiments: dict[str, Experiment], roster: Ro
             "note": table.note,
         }
     )
+
+
+def read_reference(table: ReferenceTable, experiments: dict[str, Experiment]) -> Reference:
+    name = table.experiment or (next(iter(experiments)) if len(experiments) == 1 else "")
+    if name not in experiments:
+        raise ComityError(f"say which `experiment` this is about. {suggest(name, experiments)}")
+    conditions = [condition.name for condition in experiments[name].conditions]
+    if table.condition and table.condition not in conditions:
+        raise ComityError(
+            f'"{name}" has no condition called "{table.condition}". {suggest(table.condition, conditions)}'
+        )
+    given = {"experiment": name, "condition": table.condition or "", "item": table.item or ""}
+    return Reference.model_validate(table.model_dump() | given)
 
 
 def _metric(name: str, experiment: Experiment) -> str:

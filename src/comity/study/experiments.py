@@ -4,19 +4,24 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from comity.core.errors import ComityError, suggest
+from comity.core.fields import slug
+from comity.games.catalogue import GAMES
 from comity.study.conditions import Condition, read_condition
+from comity.study.lineups import count_lineups, lineups
 from comity.study.problems import Problems
 from comity.study.roster import Player, Roster
 from comity.study.schema import ExperimentTable
 from comity.study.validation import keyed, validate
 
-_FIXED = ("name", "a", "b", "pairs", "repeats", "baseline", "vary")
+_FIXED = ("name", "a", "b", "seats", "pairs", "repeats", "baseline", "vary")
 _MOST_CONDITIONS = 1000
+_MOST_LISTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -33,34 +38,42 @@ class Experiment:
         return {player.name: player for seat in self.seats for player in seat}
 
     def lineups(self) -> Iterator[tuple[Player, ...]]:
-        in_a, in_b = ({player.name for player in seat} for seat in self.seats)
-        if self.pairing == "self":
-            yield from ((player, player) for player in self.seats[0] if player.name in in_b)
-            return
-        for a, b in product(*self.seats):
-            # By name and not by place, so that the order of the file decides nothing.
-            if not (self.pairing == "unordered" and a.name > b.name and b.name in in_a and a.name in in_b):
-                yield a, b
+        return lineups(self.seats, self.pairing)
 
-    @property
+    @cached_property
     def size(self) -> int:
-        """How many trials it has, counted without listing them."""
-        both = len(set.intersection(*({player.name for player in seat} for seat in self.seats)))
-        every = math.prod(map(len, self.seats))
-        pairs = {"all": every, "self": both, "unordered": every - math.comb(both, 2)}[self.pairing]
-        return pairs * self.repeats * len(self.conditions)
+        """How many trials it has."""
+        count = count_lineups(self.seats, self.pairing)
+        if len(self.seats) > 2 and count <= _MOST_LISTED:
+            count = sum(1 for _ in self.lineups())
+        return count * self.repeats * len(self.conditions)
+
+
+def _seats(table: ExperimentTable, roster: Roster, where: str, problems: Problems) -> list[tuple[Player, ...]]:
+    usual = game.usual_seats if (game := GAMES.get(slug(str(table.game)))) else None
+    if isinstance(table.seats, list):
+        if table.a or table.b:
+            problems.add(f"{where}.seats", "this lists every seat, so `a` and `b` cannot go with it.")
+        named = [("seats", names) for names in table.seats]
+    elif not table.a:
+        problems.add(f"{where}.a", "this setting is needed.")
+        return [(), ()]
+    else:
+        named = [("a", table.a), *[("b", table.b) if table.b else ("a", table.a)] * ((table.seats or usual or 2) - 1)]
+    seats = []
+    for key, names in named:
+        found: dict[str, Player] = {}
+        for wanted in names:
+            with problems.at(f"{where}.{key}"):
+                found |= {player.name: player for player in roster.find(wanted)}
+        seats.append(tuple(found.values()))
+    return seats
 
 
 def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: Path, problems: Problems) -> Experiment:
     where = f"experiments.{name}"
-    seats = []
-    for key, names in (("a", table.a), ("b", table.b or table.a)):
-        found: dict[str, Player] = {}
-        for wanted in names:
-            with problems.at(f"{where}.{key if table.b else 'a'}"):
-                found |= {player.name: player for player in roster.find(wanted)}
-        seats.append(tuple(found.values()))
-    players = [*seats[0], *seats[1]]
+    seats = _seats(table, roster, where, problems)
+    players = [player for seat in seats for player in seat]
     baseline = None
     if table.baseline:
         with problems.at(f"{where}.baseline"):
@@ -75,9 +88,16 @@ def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: P
     meanings = [(repr(c.settings), c.templates.own, c.code and c.code.key) for c in conditions]
     if twins := [c.name for n, c in enumerate(conditions) if meanings[n] in meanings[:n]]:
         problems.add(f"{where}.vary", f'the condition "{twins[0]}" has the same settings as an earlier one.')
-    experiment = Experiment(name, tuple(seats), table.pairs, table.repeats, baseline, tuple(conditions))
+    experiment = Experiment(
+        name,
+        tuple(seats),
+        table.pairs or ("all" if len(seats) == 2 else "unordered"),
+        table.repeats,
+        baseline,
+        tuple(conditions),
+    )
     if conditions and all(seats) and not experiment.size:
-        problems.add(f"{where}.pairs", '"self" needs a player that is in both `a` and `b`.')
+        problems.add(f"{where}.pairs", '"self" needs a player that is in every seat.')
     return experiment
 
 

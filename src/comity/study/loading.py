@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from comity.core.description import Claim
+from comity.core.description import Claim, Reference
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
 from comity.models.settings import ModelTable
@@ -15,7 +15,7 @@ from comity.steering.recipes import Recipe
 from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.vectors import Vector
 from comity.study import schema
-from comity.study.claims import read_claim
+from comity.study.claims import read_claim, read_reference
 from comity.study.experiments import Experiment, read_experiment
 from comity.study.problems import Problems
 from comity.study.roster import RESERVED, Player, Roster
@@ -24,7 +24,15 @@ from comity.study.traits import read_vectors
 from comity.study.validation import keyed, validate
 
 MOST_TRIALS = 10_000_000
-_SECTIONS = {"models": dict, "steering": dict, "vectors": dict, "players": dict, "experiments": list, "claims": list}
+_SECTIONS = {
+    "models": dict,
+    "steering": dict,
+    "vectors": dict,
+    "players": dict,
+    "experiments": list,
+    "claims": list,
+    "references": list,
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Study:
     vectors: dict[str, Recipe | Vector]
     experiments: dict[str, Experiment]
     claims: list[Claim]
+    references: list[Reference]
     source: Source
 
     @property
@@ -90,9 +99,14 @@ def _checked(source: Source) -> Study:
         if claim := validate(schema.ClaimTable, data, f"claims.{number}", problems):
             with problems.at(f"claims.{number}"):
                 claims.append(read_claim(claim, experiments, roster))
+    references = []
+    for number, data in enumerate(sections["references"], 1):
+        if reference := validate(schema.ReferenceTable, data, f"references.{number}", problems):
+            with problems.at(f"references.{number}"):
+                references.append(read_reference(reference, experiments))
     problems.raise_any()
     valid = {name: model for name, model in models.items() if model}
-    return Study(head.name, head.seed, head.budget, valid, vectors, experiments, claims, source)
+    return Study(head.name, head.seed, head.budget, valid, vectors, experiments, claims, references, source)
 
 
 def load_lone_player(

@@ -76,9 +76,11 @@ class Roster:
             return self._groups[alike[0]]
         kind, colon, strategy = name.partition(":")
         name = f"axelrod:{strategy.strip()}" if colon and slug(kind) == "axelrod" else slug(name)
+        if members := next((game.groups[name] for game in GAMES.values() if name in game.groups), None):
+            return [player for member in members for player in self.find(member)]
         if rule := find_rule(name):
             return [Player(name, rule=rule, definition=(name,))]
-        known = [*self._groups, *(player for game in GAMES.values() for player in game.players)]
+        known = [*self._groups, *(player for game in GAMES.values() for player in (*game.players, *game.groups))]
         raise ComityError(f'no player is called "{name}". {suggest(name, known)}')
 
     def _players(self, name: str, table: PlayerTable, problems: Problems) -> list[Player]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, JsonValue
 
 from comity.core.fields import Code, Name, Names, Number, Section, Whole, Word, listed, slug
+from comity.core.seats import MOST_SEATS
 from comity.models.settings import ModelTable
 from comity.steering.settings import SteeringTable, VectorTable
 
@@ -59,17 +60,23 @@ class ExperimentTable(Section):
     name: Name | None = None
     """Default: the game's name."""
     game: Code
-    """prisoners-dilemma, stag-hunt, chicken, trust, guess, matrix, or "file.py:function"."""
-    a: Names
-    """The players, or groups, in seat a."""
+    """A built-in game, such as prisoners-dilemma, or "file.py:function"."""
+    a: Names | None = None
+    """The players, or groups, in seat a. Needed unless `seats` lists them."""
     b: Names | None = None
-    """Those in seat b. Default: the same as a."""
-    pairs: Annotated[Literal["all", "self", "unordered"], Word] = "all"
-    """Every a meets every b; or only itself; or each pair meets in one order only."""
+    """Those in seat b, and in any further seats. Default: the same as a."""
+    seats: (
+        Annotated[Whole, Field(ge=2, le=MOST_SEATS)]
+        | Annotated[list[Names], Field(min_length=2, max_length=MOST_SEATS)]
+        | None
+    ) = None
+    """For a group: the player, or players in turn, of each seat; or how many seats there are, each filled from `a`."""
+    pairs: Annotated[Literal["all", "self", "unordered"], Word] | None = None
+    """`all`: every a meets every b. `self`: only itself. `unordered`, the default for a group: in one order only."""
     repeats: Whole = Field(default=20, ge=1)
     """Trials for each pair and condition."""
     rounds: Whole | None = Field(default=None, ge=1, le=1000)
-    """Default: 10 for the Prisoner's Dilemma, and 1 for the others."""
+    """Default: the game's own, such as 10 for the Prisoner's Dilemma."""
     reasoning: Whole = Field(default=256, ge=0, le=1_000_000)
     """The most tokens of thought before an answer. 0 answers at once."""
     force: bool = True
@@ -103,7 +110,7 @@ class ExperimentTable(Section):
     probes: bool = False
     """After each matrix game, ask the models about the payoffs and the history."""
     params: dict[str, JsonValue] = {}
-    """For a game of your own: values that it reads from `match.params`."""
+    """The game's parameters. A game of your own reads them from `match.params`."""
     prompts: str | None = None
     """A folder whose templates replace the built-in ones by name."""
     baseline: Name | None = None
@@ -137,6 +144,27 @@ class ClaimTable(Section):
     """Shown beside the verdict."""
 
 
+class ReferenceTable(Section):
+    experiment: Name | None = None
+    """Needed when the study has more than one."""
+    metric: Name
+    """The metric that it is drawn beside."""
+    value: Number
+    """The published figure, on the metric's own scale."""
+    label: Name = "people"
+    """Whose figure it is."""
+    source: Annotated[str, Field(min_length=1)]
+    """Where it was published."""
+    design: str = ""
+    """How that study's design differs from this one."""
+    condition: Name | None = None
+    """The condition that it belongs to. Default: all."""
+    round: Whole | None = Field(default=None, ge=1)
+    """The round that it is of. Default: the whole game."""
+    item: Name | None = None
+    """The metric's item that it is of."""
+
+
 class StudyTable(Section):
     name: Name = "study"
     """Names the run's folder and its report."""
@@ -156,6 +184,8 @@ class StudyTable(Section):
     """Who plays what against whom."""
     claims: list[ClaimTable] = []
     """What the study expects, stated before it runs."""
+    references: list[ReferenceTable] = []
+    """Published figures, such as people's, to show beside the results."""
 
 
 def json_schema() -> str:

@@ -68,8 +68,7 @@ class Cell:
 
     @property
     def draws_nothing(self) -> bool:
-        settings = self.condition.settings
-        if self.condition.code or settings.noise or settings.horizon == "random":
+        if self.condition.game.draws(self.condition.settings):
             return False
         return not any(
             player.rule.draws if player.rule else not player.can.holds_weights or player.agent().temperature

@@ -7,6 +7,7 @@ from pydantic_core import ErrorDetails
 
 from comity.core.errors import suggest
 from comity.core.fields import Section, slug
+from comity.core.seats import MOST_SEATS
 from comity.models.settings import Price
 from comity.study.problems import Problems
 from comity.study.schema import Sweep
@@ -16,6 +17,7 @@ _NESTED: dict[str, type[Section]] = {"price": Price, "sweep": Sweep}
 _SHAPES = {
     "payoffs": "rows of numbers, as in [[1, 5], [0, 3]]",
     "labels": '"named", "neutral" or a list of labels',
+    "seats": f"a number from 2 to {MOST_SEATS}, or a list of that many seats, each a player or a list of players",
     "vary": "a table of lists, as in { noise = [0, 0.1] }",
     "layers": '"50%-90%", "16-28" or a list of whole numbers',
     "device": "cpu, mps, cuda or cuda:N",

@@ -36,6 +36,7 @@ GAME = Game(
     takes=("candidates", "orders"),
     settle=_with_orders,
     about_chat=True,
+    draws=lambda settings: False,
     prompts=prompts_in(__file__),
     rules="guess",
     ask="guess-ask",

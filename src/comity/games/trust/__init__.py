@@ -49,6 +49,7 @@ _CAPTION = "Sent, of the endowment; returned, of what was received."
 GAME = Game(
     trust,
     takes=(),
+    draws=lambda settings: False,
     prompts=prompts_in(__file__),
     rules="trust",
     ask="trust-ask",

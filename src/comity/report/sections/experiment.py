@@ -8,11 +8,20 @@ from comity.report.sections.figures import declared_figures
 from comity.report.sections.guess import guess_blocks, judges
 from comity.report.sections.language import language_blocks
 from comity.report.sections.strategies import comprehension_tables, ranking_tables
+from comity.report.sections.tactics import tactic_blocks
 from comity.report.view import Row, View
 
 
 def experiment_section(view: View) -> Section:
-    parts = (declared_figures, ranking_tables, comprehension_tables, guess_blocks, language_blocks, label_tables)
+    parts = (
+        declared_figures,
+        ranking_tables,
+        tactic_blocks,
+        comprehension_tables,
+        guess_blocks,
+        language_blocks,
+        label_tables,
+    )
     blocks: list[Block] = [block for part in (*parts, _reasoning, _comparisons) for block in part(view)]
     return Section(view.name, _summary(view), blocks)
 

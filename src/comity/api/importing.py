@@ -1,0 +1,26 @@
+"""Make a run of records made elsewhere."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from comity.api.results import Run
+from comity.files.writing import naming_file_errors
+from comity.runs.importing.importer import import_path
+from comity.runs.terminal import showing_messages
+
+
+def import_records(
+    path: str | Path,
+    out: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    values: Mapping[str, str] | None = None,
+    skip_bad: bool = False,
+) -> Run:
+    """Make a run of logs, conversations or games recorded elsewhere: one file, or a folder of them.
+
+    For games, `columns` maps our column names to the file's, and `values` the file's labels to our actions.
+    """
+    with showing_messages(), naming_file_errors():
+        import_path(Path(path), Path(out), columns or {}, values or {}, skip_bad)
+    return Run(Path(out))

@@ -1,0 +1,3 @@
+from comity.games.game import Game
+
+GAMES: dict[str, Game] = {}
