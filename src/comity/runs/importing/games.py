@@ -12,7 +12,8 @@ from comity.games.matrix.payoffs import CLASSICS
 from comity.runs.importing.recorded import Recorded, Spellings, game_of_action
 
 _REQUIRED = ("a", "b", "round", "action_a", "action_b")
-_OPTIONAL = ("trial", "message_a", "message_b", "payoff_a", "payoff_b", "experiment", "condition", "game")
+_GROUPING = ("experiment", "condition", "session", "subject", "trial")
+_OPTIONAL = (*_GROUPING, "message_a", "message_b", "payoff_a", "payoff_b", "game")
 _ACTIONS = [action for matrix in CLASSICS.values() for action in matrix.actions]
 _LABELS = {"c": "cooperate", "d": "defect"} | {action: action for action in _ACTIONS}
 
@@ -55,7 +56,7 @@ def _split(records: list[Record]) -> list[list[Record]]:
     trials: list[list[Record]] = []
     current: dict[tuple[str | None, ...], list[Record]] = {}
     for where, row in records:
-        key = tuple(row.get(name) for name in ("experiment", "condition", "trial", "a", "b"))
+        key = tuple(row.get(name) for name in (*_GROUPING, "a", "b"))
         if key not in current or (not row.get("trial") and row["round"] <= current[key][-1][1]["round"]):
             current[key] = []
             trials.append(current[key])
@@ -71,6 +72,8 @@ def _trial(rows: list[Record], path: Path, labels: dict[str, str]) -> Recorded:
         game = "recorded" if game else game_of_action(labels.get(first["action_a"].casefold(), "")) or ""
     experiment = first.get("experiment") or path.stem
     trial = Recorded(f"{path.name}, {where}", experiment, game, first["a"], first["b"], first.get("condition", ""))
+    if first.get("subject"):
+        trial.subject = "/".join(filter(None, (first.get("session"), first["subject"])))
     start = min(first["round"], 1)
     for number, (where, row) in enumerate(rows, 1):
         place = f"{path}, {where}"

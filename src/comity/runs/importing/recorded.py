@@ -20,6 +20,7 @@ class Recorded:
     condition: str = ""
     wording: str | None = None
     order: tuple[str, ...] | None = None
+    subject: str | None = None
     record: TrialRecord = field(default_factory=lambda: TrialRecord("", Settings(""), drawn=True))
 
     def decide(self, seat: str, question: str, value: str | None, reasoning: str = "") -> None:

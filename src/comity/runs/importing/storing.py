@@ -41,11 +41,8 @@ def store_recorded(found: list[Recorded], out: Path, imported: ImportDescription
                 key = digest(name, pair, repeats[pair], trial.order, rounds, trial.record.decisions, chat)
                 wording = wordings.index(trial.wording) + 1 if trial.wording else None
                 order = settings[condition].orders.index(trial.order) + 1 if trial.order else None
-                planned.append(
-                    trials.Planned(
-                        key, len(planned), name, condition, trial.game, pair[1:], repeats[pair], wording, order
-                    )
-                )
+                place = (key, len(planned), name, condition, trial.game, pair[1:], repeats[pair])
+                planned.append(trials.Planned(*place, wording, order, subject=trial.subject))
                 plays[key] = trial
         experiments[name] = ExperimentDescription(
             seats=[list(dict.fromkeys(pair[seat] for pair in repeats)) for seat in (1, 2)],
