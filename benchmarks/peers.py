@@ -3,8 +3,10 @@
 A peer only writes the reasoning. The engine also scores the options after it, so the comparison favours the peers.
 """
 
+import argparse
 import ctypes
 import json
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +22,6 @@ from transformers import AutoModelForCausalLM
 from comity.core.requests import Message
 from comity.models.local import hardware
 from comity.models.local.checkpoints import locate, weights_folder
-from comity.models.local.prepack import prepack
 from comity.models.local.tokens import Codec
 from comity.steering.llama_cpp import write_gguf
 from comity.steering.vectors import Vector, load_vector
@@ -28,7 +29,9 @@ from comity.store import journal
 from comity.store.database import get_about, reading
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-_ONE_AT_A_TIME = 8
+_ONE_AT_A_TIME = 4
+# A peer that cannot steer is not held to one player's games.
+_UNSTEERED_BATCH = 40
 
 
 @dataclass
@@ -38,16 +41,18 @@ class Sample:
     out: Path
     model: str
     dtype: str
+    quantize: str | None
     vector: Vector
     before: list[list[int]]
     prompts: list[list[int]]
     tokens: int
 
 
-def sample_of(out: Path) -> Sample:
+def sample_of(out: Path, quantize: str | None, steered: bool) -> Sample:
     with reading(out / "run") as database:
         model = get_about(database)["models"]["smol"]
-        owners = database.execute("SELECT coalesce(chat, trial) FROM trials WHERE a = 'agreeableness+1'").fetchall()
+        which = "WHERE a = 'agreeableness+1'" if steered else f"ORDER BY place LIMIT {_UNSTEERED_BATCH}"
+        owners = database.execute(f"SELECT coalesce(chat, trial) FROM trials {which}").fetchall()
         games = [[call for call in journal.exchanges(database, owner) if call["seat"] == "a"] for (owner,) in owners]
     codec = Codec.load(weights_folder(locate(model["id"])), model["id"])
     steps = [[call["request"] for call in calls if call["purpose"] == calls[0]["purpose"]] for calls in games]
@@ -59,15 +64,17 @@ def sample_of(out: Path) -> Sample:
         return [codec.encode(codec.render([Message(**m) for m in r["messages"]]) + r.get("lead", "")) for r in requests]
 
     vector = load_vector(next((out / "run/vectors").glob("agreeableness-*")))
-    return Sample(
-        out, model["id"], model["dtype"], vector, prompts(middle - 1), prompts(middle), steps[0][0]["max_tokens"] or 1
-    )
+    tokens = steps[0][0]["max_tokens"] or 1
+    return Sample(out, model["id"], model["dtype"], quantize, vector, prompts(middle - 1), prompts(middle), tokens)
 
 
-def time_peer(name: str, out: Path) -> dict[str, float]:
-    peers = {"llama-server": _llama_server, "llama-native": _llama_native, "limit": _limit}
+def time_peer(name: str, options: argparse.Namespace) -> dict[str, float]:
+    sample = sample_of(options.out, options.quantize, steered=name != "openvino")
+    if name == "openvino":
+        return _openvino(sample, options.openvino_python)
+    peers = {"llama-server": _llama_server, "llama-native": _llama_native}
     with torch.inference_mode():
-        return peers[name](sample_of(out)) if name in peers else _transformers(sample_of(out), name)
+        return peers[name](sample) if name in peers else _transformers(sample, name)
 
 
 def _load(sample: Sample) -> Any:
@@ -103,11 +110,42 @@ def _transformers(sample: Sample, name: str) -> dict[str, float]:
     return {"decisions": sum(map(len, batches)), "seconds": time.perf_counter() - started, "reused": 0}
 
 
-def _gguf(sample: Sample) -> Path:
+def _gguf(sample: Sample, dtype: str | None = None) -> Path:
     from kit.llama_cpp import write_model
 
-    path = sample.out / "model.gguf"
-    return path if path.exists() else write_model(path, sample.model, sample.dtype)
+    if not (path := sample.out / f"{dtype or sample.dtype}.gguf").exists():
+        write_model(path, sample.model, dtype or sample.dtype)
+    if not sample.quantize:
+        return path
+    if not (quantized := sample.out / "q8_0.gguf").exists():
+        import llama_cpp as llama
+
+        settings = llama.llama_model_quantize_default_params()
+        settings.ftype = llama.LLAMA_FTYPE_MOSTLY_Q8_0
+        assert llama.llama_model_quantize(bytes(path), bytes(quantized), ctypes.byref(settings)) == 0
+    return quantized
+
+
+def _kept(sample: Sample) -> list[int]:
+    """How many tokens of each prompt were in the one before it."""
+    return [
+        next(n for n, token in enumerate(new) if old[n : n + 1] != [token])
+        for old, new in zip(sample.before, sample.prompts, strict=True)
+    ]
+
+
+def _openvino(sample: Sample, python: str) -> dict[str, float]:
+    """It reads no bfloat16 from a GGUF file, so it gets float16 weights, and converts them as it loads."""
+    job = {
+        "model": str(_gguf(sample, "float16")),
+        "precision": {"float32": "f32", "bfloat16": "bf16"}[sample.dtype],
+        "threads": torch.get_num_threads(),
+        **{name: getattr(sample, name) for name in ("before", "prompts", "tokens")},
+    }
+    command = [python, "-I", Path(__file__).with_name("openvino_peer.py")]
+    said = subprocess.run(command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True).stdout
+    reused = sum(_kept(sample)) / sum(map(len, sample.prompts))
+    return {"decisions": len(sample.prompts), "reused": reused, **json.loads(said.splitlines()[-1])}
 
 
 def _llama_server(sample: Sample) -> dict[str, float]:
@@ -172,10 +210,7 @@ def _llama_library(sample: Sample, flash: bool) -> dict[str, float]:
         ]
 
     decode(sample.before, [0] * slots)
-    kept = [
-        next(n for n, token in enumerate(new) if old[n : n + 1] != [token])
-        for old, new in zip(sample.before, sample.prompts, strict=True)
-    ]
+    kept = _kept(sample)
     sequences, starts, started = sample.prompts, kept, time.perf_counter()
     for slot, start in enumerate(kept):
         llama.llama_memory_seq_rm(llama.llama_get_memory(context), slot, start, -1)
@@ -186,26 +221,3 @@ def _llama_library(sample: Sample, flash: bool) -> dict[str, float]:
     llama.llama_free(context)
     llama.llama_model_free(model)
     return {"decisions": slots, "seconds": seconds, "reused": sum(kept) / sum(map(len, sample.prompts))}
-
-
-def _limit(sample: Sample) -> dict[str, float]:
-    """The matrix products for the tokens that the engine computed, in large batches and with nothing else."""
-    engine, model, rows = json.loads((sample.out / "engine.json").read_text()), _load(sample), 384
-    linear = {name: module.in_features for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)}
-    prepack(model.requires_grad_(False))
-
-    def seconds_a_row(names: list[str]) -> float:
-        inputs = {width: torch.randn(rows, width).to(model.device, model.dtype) for width in set(linear.values())}
-        passes = []
-        for _ in range(5):
-            started = time.perf_counter()
-            [model.get_submodule(name)(inputs[linear[name]])[0, 0] for name in names][-1].item()
-            passes.append(time.perf_counter() - started)
-        return min(passes) / rows
-
-    blocks, head = seconds_a_row([name for name in linear if name != "lm_head"]), seconds_a_row(["lm_head"])
-    return {
-        "decisions": engine["decisions"],
-        "seconds": engine["computed"] * blocks + engine["sampled"] * head,
-        "reused": engine["reused"],
-    }

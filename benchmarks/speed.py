@@ -13,22 +13,29 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+from limit import Limit
+
 import comity
 from comity.core.requests import Reply, Request
+from comity.models.local import blocks
 from comity.models.local.model import LocalModel
+from comity.models.local.packed import PackedEngine
 from comity.players import forcing
 from comity.steering.traits import BIG_FIVE
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TOKENS = 48
 PARTNERS = ["always-cooperate", "always-defect", "random-0.3", "random-0.5", "random-0.7"]
-PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "openvino", "limit"]
+PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "openvino"]
+# Seconds of steps between two samples of the limit.
+SAMPLE_EVERY = 6
 
 
 def study(options: argparse.Namespace) -> dict[str, Any]:
@@ -51,19 +58,45 @@ def study(options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def time_engine(options: argparse.Namespace) -> dict[str, float]:
-    answer, times, work = LocalModel.answer, list[float](), dict[str, float]()
+class Stopwatch:
+    """Times the engine from its first request to its last reply, and samples the limit between steps, off the clock."""
 
-    async def exactly(model: LocalModel, request: Request) -> Reply:
-        """Every reply runs to its limit, so that all contenders write the same number of tokens."""
-        await model.load()
-        times.append(time.perf_counter())
-        reply = await answer(model, replace(request, min_tokens=request.max_tokens))
-        times.append(time.perf_counter())
-        work["computed"] = model._engine.block_tokens / len(model._engine.network.blocks)
-        return reply
+    def __init__(self) -> None:
+        self.spent = Counter[str]()
+        self.first = self.last = self.paused = self.computed = 0.0
+        self.limit: Limit | None = None
+        answer, step = LocalModel.answer, PackedEngine.step
 
-    LocalModel.answer = exactly  # type: ignore[method-assign, assignment]
+        async def exactly(model: LocalModel, request: Request) -> Reply:
+            """Every reply runs to its limit, so that all contenders write the same number of tokens."""
+            await model.load()
+            self.first = self.first or time.perf_counter()
+            reply = await answer(model, replace(request, min_tokens=request.max_tokens))
+            self.last = time.perf_counter()
+            return reply
+
+        LocalModel.answer = exactly
+        PackedEngine.step = lambda engine: self._step(step, engine) if self.first else step(engine)
+
+    def _step(self, step: Any, engine: PackedEngine) -> Any:
+        self.limit = self.limit or Limit(engine.network, engine.limits.step_tokens)
+        if self.spent["steps"] >= SAMPLE_EVERY * len(self.limit.samples):
+            started = time.perf_counter()
+            self.limit.sample()
+            self.paused += time.perf_counter() - started
+        blocks.seconds.zero_()
+        started, finished = time.perf_counter(), step(engine)
+        self.spent["steps"] += time.perf_counter() - started
+        self.spent.update(
+            dict(zip(("blocks' products", "attention", "writing keys"), blocks.seconds.tolist(), strict=True))
+        )
+        # In whole passes through the model: a token that shares its first blocks counts for the rest alone.
+        self.computed = engine.block_tokens / len(engine.network.blocks)
+        return finished
+
+
+def time_engine(options: argparse.Namespace) -> dict[str, Any]:
+    watch = Stopwatch()
     # An invalid answer would end its game early, and every game is to have all its rounds.
     forcing.LEAST_MASS = 0
     run = comity.run(study(options), options.out / "run")
@@ -73,12 +106,12 @@ def time_engine(options: argparse.Namespace) -> dict[str, float]:
     return {
         "games": len(run.table("trials")),
         "decisions": len(units),
-        "seconds": times[-1] - times[0],
+        "seconds": watch.last - watch.first - watch.paused,
+        "paused": watch.paused,
         "reused": reused / int(calls["input_tokens"].sum()),
-        # In whole passes through the model: a token that shares its first blocks counts for the rest alone.
-        "computed": work["computed"],
-        "int8": bool(options.quantize),
-        "sampled": int(calls["output_tokens"].sum()) + len(calls),
+        "computed": watch.computed,
+        "limit": watch.limit.seconds(watch.computed, int(calls["output_tokens"].sum()) + len(calls)),
+        "profile": watch.spent,
     }
 
 
@@ -117,14 +150,20 @@ def train_vectors(options: argparse.Namespace) -> None:
     """In a process of its own, so that the timed run finds its vectors cached and its memory free."""
     plan = study(options)
     plan["experiments"][0] |= {"rounds": 1, "repeats": 1, "reasoning": 0, "chat": 0}
+    if "b" in plan["experiments"][0]:
+        plan["experiments"][0]["b"] = PARTNERS[0]
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as process:
         process.submit(comity.run, plan, folder, report=False).result()
 
 
-def show(results: dict[str, dict[str, float]]) -> None:
+def show(results: dict[str, dict[str, Any]]) -> None:
     engine = results["engine"]
+    engine["whole"] -= engine["paused"]
     rate, whole = (engine["decisions"] / engine[key] for key in ("seconds", "whole"))
     print(f"{engine['games']} games; the whole run, start-up and report included, took {engine['whole']:.0f} s")
+    mean, best = (pick(engine["limit"]) / engine["seconds"] for pick in (statistics.mean, min))
+    print(f"The engine is at {mean:.0%} of the limit, and at {best:.0%} of the limit's fastest sample.")
+    print("Of its time:", *(f"{name} {spent / engine['seconds']:.1%}" for name, spent in engine["profile"].items()))
     print(f"{'':14}{'decisions':>10}{'a second':>10}{'engine is':>11}{'whole run':>11}{'peak GB':>9}{'reused':>8}")
     for name, found in results.items():
         theirs = found["decisions"] / found["seconds"]

@@ -1,72 +1,92 @@
-"""The block of Llama and its kin on the processor, with what lies between its four products in compiled kernels."""
+"""The block of Llama and its kin on the processor, as one call of a compiled kernel."""
 
-from typing import Any
+import ctypes
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from comity.models.local import compiled
-from comity.models.local.layouts import attention_kernels
+from comity.models.local.kernels import Panels
+from comity.models.local.layouts import InPlace, attention_kernels
 from comity.models.local.plan import Plan
-from comity.models.local.prepack import FusedPart
+from comity.models.local.prepack import FusedPart, PrepackedLinear
 
 _KINDS = {"LlamaDecoderLayer", "MistralDecoderLayer", "Qwen2DecoderLayer", "Qwen3DecoderLayer"}
+_CALL = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64)
+# For benchmarks: the seconds that all blocks have spent on products, on attention, and on writing to the cache.
+seconds = torch.zeros(3, dtype=torch.float64)
+
+
+class _Step(NamedTuple):
+    inputs: Tensor
+    struct: compiled.Struct
 
 
 class FastBlock:
     """Stands in for the `forward` of a prepacked block that `fits`."""
 
     def __init__(self, block: Any) -> None:
-        attention, mlp = block.self_attn, block.mlp
-        self._layer, self._scale, self._width = attention.layer_idx, attention.scaling, attention.head_dim
-        self._heads = attention.config.num_attention_heads, attention.config.num_key_value_heads
-        self._norms = block.input_layernorm, block.post_attention_layernorm
-        self._head_norms = (attention.q_norm, attention.k_norm) if hasattr(attention, "q_norm") else ()
-        products = attention.q_proj.whole, attention.o_proj, mlp.gate_proj.whole, mlp.down_proj
-        self._project, self._mix, self._widen, self._narrow = (product.forward for product in products)
-        kernels = compiled.library("rows.c", block.input_layernorm.weight)
-        assert kernels is not None
-        self._kernels = kernels
+        attention, config, weight = block.self_attn, block.mlp.config, block.input_layernorm.weight
+        self._layer, self._width = attention.layer_idx, attention.head_dim
+        self._heads, self._key_heads = config.num_attention_heads, config.num_key_value_heads
+        self._numbers = float(attention.scaling), float(config.rms_norm_eps)
+        self._kernels = attention_kernels(
+            weight.new_empty(0, self._key_heads, 2 * self._width), self._heads, self._width
+        )
+        self._products = attention.q_proj.whole, attention.o_proj, block.mlp.gate_proj.whole, block.mlp.down_proj
+        norms = [weight, block.post_attention_layernorm.weight]
+        norms += [attention.q_norm.weight, attention.k_norm.weight] if hasattr(attention, "q_norm") else [None, None]
+        fields = [self._key_heads, config.hidden_size, config.intermediate_size, *norms]
+        for layer in self._products:
+            own = (layer.forward.packed, layer.bias) if isinstance(layer.forward, Panels) else (None, None)
+            fields += [*own, layer.in_features, layer.out_features]
+        self._struct = compiled.Struct(*fields)
 
     @staticmethod
     def fits(block: Any) -> bool:
         if type(block).__name__ not in _KINDS:
             return False
-        config, parts = block.mlp.config, (block.self_attn.q_proj, block.mlp.gate_proj)
+        attention, mlp, config = block.self_attn, block.mlp, block.mlp.config
         return (
             config.hidden_act == "silu"
-            and all(isinstance(part, FusedPart) for part in parts)
+            and all(isinstance(part, FusedPart) for part in (attention.q_proj, mlp.gate_proj))
+            and all(isinstance(part, PrepackedLinear) for part in (attention.o_proj, mlp.down_proj))
+            and len({weight.dtype for weight in block.parameters()}) == 1
             and not (config.hidden_size % compiled.STEP or config.intermediate_size % compiled.STEP)
-            and compiled.library("rows.c", block.input_layernorm.weight) is not None
         )
 
     def __call__(
         self, hidden: Tensor, *, position_embeddings: tuple[Tensor, Tensor], comity_plans: list[Plan], **_: Any
     ) -> Tensor:
-        hidden = hidden[0].contiguous()
-        attended = self._attend(self._normalised(hidden, 0), position_embeddings, comity_plans[self._layer])
-        hidden = self._mix(attended).add_(hidden)
-        both = self._widen(self._normalised(hidden, 1))
-        gated = both.new_empty(len(both), both.shape[1] // 2)
-        self._kernels("gate", both, gated, *gated.shape)
-        output: Tensor = self._narrow(gated).add_(hidden)
-        return output[None]
-
-    def _normalised(self, hidden: Tensor, which: int) -> Tensor:
-        norm, output, (count, width) = self._norms[which], torch.empty_like(hidden), hidden.shape
-        self._kernels("normalise", hidden, norm.weight, output, count, width, 1, width, float(norm.variance_epsilon))
-        return output
-
-    def _attend(self, hidden: Tensor, angles: tuple[Tensor, Tensor], plan: Plan) -> Tensor:
-        (heads, key_heads), width, count = self._heads, self._width, hidden.shape[0]
-        projected = self._project(hidden).view(count, -1, width)
-        for norm, part in zip(self._head_norms, (projected[:, :heads], projected[:, heads:-key_heads]), strict=False):
-            sizes = count, part.stride(0), part.shape[1], width
-            self._kernels("normalise", part, norm.weight, part, *sizes, float(norm.variance_epsilon))
-        table = plan.cache.table(self._layer, (key_heads, 2 * width), projected)
-        kernels = attention_kernels(table, heads, width)
-        assert kernels is not None
-        cosines, sines = (each.contiguous() for each in angles)
-        kernels("rotate", projected, cosines, sines, table, plan.written(table.device), count, key_heads)
+        plan, hidden, count = comity_plans[self._layer], hidden.contiguous(), hidden.shape[1]
+        step = plan.scratch = plan.scratch or self._step(hidden, position_embeddings, plan)
         layout = plan.layout(plan.method.windows[self._layer])
-        return layout.attend(projected[:, :heads], table, self._scale, None).view(count, -1)
+        assert self._kernels and isinstance(layout, InPlace)
+        table = plan.cache.table(self._layer, (self._key_heads, 2 * self._width), hidden)
+        outputs, errors = list[Tensor](), list[BaseException]()
+
+        def product(which: int) -> int | None:
+            """An exception cannot cross the kernel, which returns at once when it gets nothing."""
+            try:
+                layer = self._products[which]
+                outputs[:] = [layer.forward(step.inputs[: count * layer.in_features].view(count, -1)).contiguous()]
+                return outputs[0].data_ptr()
+            except BaseException as error:
+                errors.append(error)
+                return None
+
+        structs, result = (self._struct, step.struct, layout.struct(self._heads, self._width)), torch.empty_like(hidden)
+        self._kernels("block", *structs, _CALL(product), hidden, table, result, *self._numbers)
+        if errors:
+            raise errors[0]
+        return result
+
+    def _step(self, hidden: Tensor, angles: tuple[Tensor, Tensor], plan: Plan) -> _Step:
+        count = hidden.shape[1]
+        if any((each.shape, each.dtype) != ((1, count, self._width), hidden.dtype) for each in angles):
+            raise TypeError("the rotary embedding has another form")
+        inputs = hidden.new_empty(count * max(layer.in_features for layer in self._products))
+        outputs = hidden.new_empty(count * max(layer.out_features for layer in self._products))
+        cosines, sines = (each.contiguous() for each in angles)
+        return _Step(inputs, compiled.Struct(inputs, outputs, cosines, sines, plan.written(hidden.device), seconds))

@@ -35,18 +35,22 @@ def panels(weight: Tensor, bias: Tensor | None) -> Product:
     kernels, (width, depth) = compiled.library("products.c", weight), weight.shape
     if not kernels or width % _PANEL or depth % compiled.STEP:
         return onednn(weight, bias)
-    words = weight.contiguous().view(torch.int32).view(width // _PANEL, _PANEL, -1).mT
-    packed, dtype = hardware.allocate(words.shape, words).copy_(words), weight.dtype
+    return Panels(kernels, weight, bias)
 
-    def product(inputs: Tensor) -> Tensor:
-        if inputs.dtype != dtype or inputs.shape[-1] != depth:
-            raise RuntimeError(f"a layer for {depth} of {dtype} was given {inputs.shape[-1]} of {inputs.dtype}")
-        outputs = inputs.new_empty(*inputs.shape[:-1], width)
-        if rows := inputs.numel() // depth:
-            kernels("linear", inputs.contiguous(), packed, bias, outputs, rows, packed.shape[1], width)
+
+class Panels:
+    def __init__(self, kernels: compiled.Library, weight: Tensor, bias: Tensor | None) -> None:
+        self._kernels, self._dtype, self.bias, (self._width, self._depth) = kernels, weight.dtype, bias, weight.shape
+        words = weight.contiguous().view(torch.int32).view(self._width // _PANEL, _PANEL, -1).mT
+        self.packed = hardware.allocate(words.shape, words).copy_(words)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if (given := (inputs.shape[-1], inputs.dtype)) != (self._depth, self._dtype):
+            raise RuntimeError(f"a layer for {self._depth, self._dtype} was given {given}")
+        outputs, words = inputs.new_empty(*inputs.shape[:-1], self._width), self.packed.shape[1]
+        if rows := inputs.numel() // self._depth:
+            self._kernels("linear", inputs.contiguous(), self.packed, self.bias, outputs, rows, words, self._width)
         return outputs
-
-    return product
 
 
 @cache

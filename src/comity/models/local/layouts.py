@@ -37,28 +37,31 @@ class InPlace:
 
     def __init__(self, spans: Sequence[Span], window: int | None, upload: Upload, device: torch.device) -> None:
         whole = joined(spans, window)
-        self._spans, self._entries = len(spans), len(whole.tokens)
         self._arrays = [torch.from_numpy(array) for array in (*whole, places_of(whole.tokens))]
+        self._spans, self._entries = len(spans), len(whole.tokens)
+        self._structs: dict[tuple[int, int], compiled.Struct] = {}
+
+    def struct(self, heads: int, width: int) -> compiled.Struct:
+        if (heads, width) not in self._structs:
+            room = (torch.empty(self._entries, heads, size, dtype=torch.float32) for size in (width, 1))
+            self._structs[heads, width] = compiled.Struct(self._spans, *self._arrays[-1].shape, *self._arrays, *room)
+        return self._structs[heads, width]
 
     def attend(self, query: Tensor, table: Tensor, scale: float, softcap: float | None) -> Tensor:
-        tokens, heads, width = query.shape
+        _, heads, width = query.shape
         kernels = attention_kernels(table, heads, width)
         if not kernels or query.stride(2) != 1 or query.dtype != table.dtype:
             raise Unfit("there is no compiled kernel for its heads")
-        means, masses = (query.new_empty(self._entries, heads, n, dtype=torch.float32) for n in (width, 1))
-        output = query.new_empty(query.shape)
-        kernels(
-            "attend",
-            *(query, query.stride(0), query.stride(1), table, table.shape[1], self._spans, *self._arrays, tokens),
-            *(self._arrays[-1].shape[1], float(scale), float(softcap or 0), means, masses, output),
-        )
+        output, layout = query.new_empty(query.shape), self.struct(heads, width)
+        sizes = query.stride(0), query.stride(1)
+        kernels("attend", query, *sizes, table, table.shape[1], layout, float(scale), float(softcap or 0), output)
         return output
 
 
 def attention_kernels(table: Tensor, heads: int, width: int) -> compiled.Library | None:
     if width % compiled.STEP or table.shape[2] != 2 * width:
         return None
-    return compiled.library("attention.c", table, WIDTH=width, FOLD=heads // table.shape[1])
+    return compiled.library("block.c", table, WIDTH=width, FOLD=heads // table.shape[1])
 
 
 class Fused:

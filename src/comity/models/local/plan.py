@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -35,6 +36,8 @@ class Plan:
         self.cache, self.method, self.written = cache, method, upload.add(written)
         self._contexts, self._upload, self._device = contexts, upload, device
         self._layouts: dict[int | None, Layout] = {}
+        # What blocks.py makes once a step, for all its blocks.
+        self.scratch: Any = None
         # Made now, so that they travel with the rest of the step.
         for window in set(method.windows.values()):
             self.layout(window)

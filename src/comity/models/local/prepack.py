@@ -17,6 +17,7 @@ class PrepackedLinear(nn.Module):
         """Several layers become one, whose output is theirs side by side."""
         super().__init__()
         first = linears[0]
+        self.in_features, self.out_features = first.in_features, sum(linear.out_features for linear in linears)
         weight = torch.cat([linear.weight for linear in linears]) if linears[1:] else first.weight
         self.bias = None if first.bias is None else torch.cat([linear.bias for linear in linears])
         self.forward = packer(weight.detach(), self.bias)
@@ -48,8 +49,8 @@ class FusedPart(nn.Module):
 
 def prepack(model: nn.Module, packer: Packer | None = None) -> None:
     """Replace the linear layers of a model on the processor, where this build of torch has the kernels."""
-    weight = next(model.parameters())
-    if weight.device.type != "cpu" or not (packer := packer or best_packer(weight.dtype)):
+    device, dtype = next((weight.device, weight.dtype) for weight in model.parameters())
+    if device.type != "cpu" or not (packer := packer or best_packer(dtype)):
         return
     # Only the layers' parents are listed, so that each old weight is freed as soon as it is replaced.
     for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
@@ -58,6 +59,9 @@ def prepack(model: nn.Module, packer: Packer | None = None) -> None:
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
                 setattr(parent, name, PrepackedLinear(packer, child))
+    # What is left may be a view of the checkpoint's file, which would keep all of that in memory.
+    for parameter in model.parameters():
+        parameter.data = parameter.data.clone()
     # The old weights leave holes of a third of their size, which glibc keeps unless it is asked.
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)

@@ -30,14 +30,25 @@ class Library:
     def __init__(self, path: Path) -> None:
         self._functions = ctypes.CDLL(str(path))
 
-    def __call__(self, name: str, *arguments: Tensor | float | None) -> None:
+    def __call__(self, name: str, *arguments: object) -> None:
         getattr(self._functions, name)(*map(_native, arguments), _native(torch.get_num_threads()))
 
 
-def _native(argument: Tensor | float | None) -> object:
+def _native(argument: object) -> object:
     if isinstance(argument, Tensor):
         return ctypes.c_void_p(argument.data_ptr())
-    return ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_int64(argument or 0)
+    if isinstance(argument, int):
+        return ctypes.c_int64(argument)
+    return ctypes.c_double(argument) if isinstance(argument, float) else argument
+
+
+class Struct:
+    """A C struct whose every field has 64 bits. It keeps alive the tensors that it points to."""
+
+    def __init__(self, *fields: Tensor | int | None) -> None:
+        self._fields = fields
+        numbers = [field.data_ptr() if isinstance(field, Tensor) else field or 0 for field in fields]
+        self._as_parameter_ = (ctypes.c_int64 * len(numbers))(*numbers)
 
 
 def library(source: str, like: Tensor, **constants: int) -> Library | None:
@@ -69,7 +80,7 @@ def _built(source: str, **constants: int) -> Library | None:
     if not _target():
         return None
     command = [*_GCC, *(f"-D{name}={value}" for name, value in constants.items())]
-    texts = [(_HERE / name).read_text("utf-8") for name in (source, "vectors.h")]
+    texts = [source, *(file.read_text("utf-8") for file in sorted(_HERE.glob("*.[ch]")))]
     digest = hashlib.sha256(repr((command, texts, sorted(_target().splitlines()))).encode()).hexdigest()[:24]
     kept = Path(os.environ.get("COMITY_CACHE") or user_cache_path("comity")) / "kernels" / f"{digest}.so"
     # A cache that is damaged, or cannot be written, only costs the seconds to build.

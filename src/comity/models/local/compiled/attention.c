@@ -196,20 +196,25 @@ static void merge(const int32_t *places, int most, int heads, const float *means
     }
 }
 
+// What layouts.py's InPlace lays out: spans.py's `Joined` and `places_of`, and room for each entry's results.
+typedef struct {
+    int64_t spans, count, most;
+    const int32_t *entry_starts, *slot_starts, *tokens, *first, *last, *slots, *places;
+    float *means, *masses;
+} Layout;
+
 void attend(const number *query, int64_t token_stride, int64_t head_stride, const number *cache, int64_t heads,
-            int64_t spans, const int32_t *entry_starts, const int32_t *slot_starts, const int32_t *tokens,
-            const int32_t *first, const int32_t *last, const int32_t *slots, const int32_t *places, int64_t count,
-            int64_t most, double scale, double cap, float *means, float *masses, number *output, int64_t threads) {
+            const Layout *l, double scale, double cap, number *output, int64_t threads) {
     int taken = 0;
 #pragma omp parallel num_threads(threads)
     {
         // Every thread counts through the tasks, and does the one whose number it has drawn.
         int task = 0, mine = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED);
-        EACH(n, spans) {
-            int64_t at = entry_starts[n];
-            Span s = {query, cache, token_stride, head_stride, heads, entry_starts[n + 1] - at,
-                      slot_starts[n + 1] - slot_starts[n], tokens + at, first + at, last + at, slots + slot_starts[n],
-                      scale, cap, means + at * heads * FOLD * WIDTH, masses + at * heads * FOLD};
+        EACH(n, l->spans) {
+            int64_t at = l->entry_starts[n], slot = l->slot_starts[n];
+            Span s = {query, cache, token_stride, head_stride, heads, l->entry_starts[n + 1] - at,
+                      l->slot_starts[n + 1] - slot, l->tokens + at, l->first + at, l->last + at, l->slots + slot,
+                      scale, cap, l->means + at * heads * FOLD * WIDTH, l->masses + at * heads * FOLD};
             int columns = s.entries * FOLD, few = columns < FEW;
             int vectors = (columns + LANES - 1) / LANES, parts = (vectors + ACROSS - 1) / ACROSS;
             EACH(head, few ? 1 : heads) EACH(part, parts) {
@@ -224,26 +229,8 @@ void attend(const number *query, int64_t token_stride, int64_t head_stride, cons
         }
 #pragma omp barrier
 #pragma omp for
-        EACH(token, count) merge(places + token * most, most, heads * FOLD, means, masses, output + token * heads * FOLD * WIDTH);
-    }
-}
-
-// The rotary embedding of queries and keys, which stand before the values in each row of `projected`.
-// Queries are turned in place, and keys and values go to their slots.
-void rotate(number *projected, const number *cosines, const number *sines, number *cache, const int64_t *slots,
-            int64_t count, int64_t heads, int64_t threads) {
-#pragma omp parallel for num_threads(threads)
-    EACH(token, count) {
-        number *row = projected + token * heads * (FOLD + 2) * WIDTH, *slot = cache + slots[token] * heads * 2 * WIDTH;
-        EACH(head, heads * (FOLD + 1)) {
-            number *from = row + head * WIDTH, *to = head < heads * FOLD ? from : slot + (head - heads * FOLD) * 2 * WIDTH;
-            for (int d = 0; d < WIDTH / 2; d += LANES) {
-                floats a = load(from + d), b = load(from + WIDTH / 2 + d);
-                floats cosine = load(cosines + token * WIDTH + d), sine = load(sines + token * WIDTH + d);
-                store(to + d, a * cosine - b * sine), store(to + WIDTH / 2 + d, b * cosine + a * sine);
-            }
-        }
-        EACH(head, heads)
-            memcpy(slot + (2 * head + 1) * WIDTH, row + (heads * (FOLD + 1) + head) * WIDTH, WIDTH * sizeof(number));
+        EACH(token, l->count)
+            merge(l->places + token * l->most, l->most, heads * FOLD, l->means, l->masses,
+                  output + token * heads * FOLD * WIDTH);
     }
 }

@@ -6,6 +6,8 @@
 #define PANEL 64
 #define ACROSS (PANEL / LANES)
 #define DOWN 6
+// So many rows go through all the panels before the next do, so that they stay in a core's own cache.
+#define BAND 192
 
 INLINE void tile(const int rows, const word *inputs, int depth, const ints *panel, const number *bias, number *outputs,
                  int width, const char *ahead, int pace) {
@@ -23,14 +25,16 @@ INLINE void tile(const int rows, const word *inputs, int depth, const ints *pane
 
 void linear(const word *inputs, const ints *weight, const number *bias, number *outputs, int64_t rows, int64_t depth,
             int64_t width, int64_t threads) {
-    int64_t panels = width / PANEL, tiles = (rows + DOWN - 1) / DOWN;
+    int64_t panels = width / PANEL, bands = (rows + BAND - 1) / BAND;
+    int64_t tiles = (rows + bands * DOWN - 1) / (bands * DOWN);
     // Bytes of the next panel that each turn of a tile's loop answers for: a cache line at most.
     int pace = MIN(64, (4 * PANEL + tiles - 1) / tiles);
-#pragma omp parallel for collapse(2) schedule(static) num_threads(threads)
-    EACH(p, panels) EACH(t, tiles) {
+#pragma omp parallel for collapse(3) schedule(static) num_threads(threads)
+    EACH(band, bands) EACH(p, panels) EACH(t, tiles) {
         const ints *panel = weight + p * depth * ACROSS;
         const char *ahead = (const char *)(panel + depth * ACROSS) + t * depth * pace;
-        int64_t first = t * rows / tiles, count = (t + 1) * rows / tiles - first;
+        int64_t n = band * tiles + t, first = n * rows / (bands * tiles);
+        int64_t count = (n + 1) * rows / (bands * tiles) - first;
 #define TILE(n) \
     case n: \
         tile(n, inputs + first * depth, depth, panel, bias ? bias + p * PANEL : 0, \

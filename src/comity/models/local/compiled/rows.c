@@ -1,29 +1,7 @@
-// What is done to each token's numbers between two matrix products, in one pass in place of several.
+// Sampling and 8-bit rounding, in one pass over each token's numbers in place of several.
 // Every width is a multiple of LANES.
 
 #include "vectors.h"
-
-// `inputs` is `count` rows, `stride` apart, of `groups` stretches of `width`. Each is divided by its root mean square.
-void normalise(const number *inputs, const number *weight, number *outputs, int64_t count, int64_t stride,
-               int64_t groups, int64_t width, double epsilon, int64_t threads) {
-#pragma omp parallel for num_threads(threads)
-    EACH(row, count) EACH(group, groups) {
-        int64_t at = row * stride + group * width;
-        floats squares = all(0);
-        for (int d = 0; d < width; d += LANES) squares += load(inputs + at + d) * load(inputs + at + d);
-        float scale = 1 / sqrtf(sum_of(squares) / width + epsilon);
-        for (int d = 0; d < width; d += LANES) store(outputs + at + d, load(inputs + at + d) * scale * load(weight + d));
-    }
-}
-
-// SiLU of the first half of each row, times the second half.
-void gate(const number *inputs, number *outputs, int64_t count, int64_t width, int64_t threads) {
-#pragma omp parallel for num_threads(threads)
-    EACH(row, count) for (int d = 0; d < width; d += LANES) {
-        floats x = load(inputs + 2 * row * width + d), decay = exponential(-larger(x, all(-80)));
-        store(outputs + row * width + d, x / (1 + decay) * load(inputs + (2 * row + 1) * width + d));
-    }
-}
 
 // For each block of a row's logits, the logarithm of its mass at the row's temperature, or at 0 its largest.
 void weigh(const number *logits, const float *temperatures, float *masses, int64_t count, int64_t blocks, int64_t size,

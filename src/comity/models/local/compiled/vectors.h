@@ -1,6 +1,8 @@
 // Vectors as wide as the processor's, in GCC's portable notation. BF16 says whether tensors hold bfloat16 or float32.
 // A word is 32 bits of a tensor: one float32, or two bfloat16 that one instruction multiplies and sums.
 
+#pragma once
+
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
