@@ -7,6 +7,8 @@
 #define HIDDEN -1e30f
 // A span with fewer query heads than this for each key-value head would leave most lanes of `wide` empty.
 #define FEW (LANES * 5 / 8)
+// As many vectors of a value's words as there are registers to sum in.
+#define STRETCH (WORDS / LANES % 2 || 2 * PACK * FOLD > LANES + 8 ? 1 : 2)
 #define BLOCK 64
 #define ACROSS 3
 #define DOWN (LANES == 16 ? 8 : 4)
@@ -30,13 +32,26 @@ INLINE const word *key_of(const Span *s, int index, int head) {
     return (const word *)(s->cache + ((int64_t)s->slots[MIN(index, s->length - 1)] * s->heads + head) * 2 * WIDTH);
 }
 
-INLINE void fetch(const word *key) { UNROLLED EACH(line, WORDS / 8) __builtin_prefetch(key + 16 * line, 0, 2); }
+INLINE void fetch(const word *key) { UNROLLED EACH(line, WORDS / 8) __builtin_prefetch(key + 16 * line); }
 
 INLINE floats scaled(const Span *s, floats products) {
     floats scores = products * s->scale;
     if (!s->cap) return scores;
     floats decay = exponential(larger(scores, -scores) * (-2 / s->cap)), size = s->cap * (1 - decay) / (1 + decay);
     return pick(scores < 0, -size, size);
+}
+
+// The products of a query with LANES keys, one in each lane.
+INLINE floats products(const ints *query, const word **keys, int offset) {
+    floats sums[LANES];
+    UNROLLED EACH(key, LANES) {
+        sums[key] = all(0);
+        UNROLLED EACH(v, WORDS / LANES) sums[key] = add_product(sums[key], query[v], ((const ints *)(keys[key] + offset))[v]);
+    }
+    UNROLLED for (int left = LANES / 2; left; left /= 2) UNROLLED EACH(n, left)
+        sums[n] = __builtin_shuffle(sums[2 * n], sums[2 * n + 1], 2 * LANE) +
+                  __builtin_shuffle(sums[2 * n], sums[2 * n + 1], 2 * LANE + 1);
+    return sums[0];
 }
 
 // A row that is generating has a query or two, and waits on memory. Keys go in the lanes, and all heads go together,
@@ -47,59 +62,55 @@ static void narrow(const Span *s) {
     float peaks[columns];
     memset(mixed, 0, sizeof mixed), memset(totals, 0, sizeof totals);
     EACH(column, columns) peaks[column] = HIDDEN;
-    for (int start = s->first[0]; start < s->length; start += LANES) EACH(head, s->heads) {
-        const ints *keys[LANES];
-        int count = MIN(LANES, s->length - start);
-        EACH(key, LANES) keys[key] = (const ints *)key_of(s, start + key, head);
-        int ahead = start + LANES + head * LANES / s->heads, part = head * LANES % s->heads;
-        EACH(entry, s->entries) {
-            int column = (entry * s->heads + head) * FOLD;
-            ints seen = (start + LANE >= s->first[entry]) & (start + LANE < s->last[entry]);
-            floats weights[FOLD];
-            EACH(f, FOLD) {
-                const ints *query = (const ints *)query_of(s, entry, head * FOLD + f);
-                floats sums[LANES];
-                UNROLLED EACH(key, LANES) {
-                    sums[key] = all(0);
-                    UNROLLED EACH(v, WORDS / LANES) sums[key] = add_product(sums[key], query[v], keys[key][v]);
-                }
-                UNROLLED for (int left = LANES / 2; left; left /= 2) UNROLLED EACH(n, left)
-                    sums[n] = __builtin_shuffle(sums[2 * n], sums[2 * n + 1], 2 * LANE) +
-                              __builtin_shuffle(sums[2 * n], sums[2 * n + 1], 2 * LANE + 1);
-                floats scores = pick(seen, scaled(s, sums[0]), all(2 * HIDDEN));
-                float peak = largest_of(scores);
-                if (peak > peaks[column + f]) {
-                    floats shrink = exponential(all(peaks[column + f] - peak));
-                    EACH(v, WIDTH / LANES) mixed[column + f][v] *= shrink;
-                    totals[column + f] *= shrink, peaks[column + f] = peak;
-                }
-                totals[column + f] += weights[f] = exponential(scores - peaks[column + f]);
+    const word *keys[2 * LANES];
+    EACH(key, LANES) keys[LANES + key] = key_of(s, s->first[0] + key, 0);
+    for (int start = s->first[0]; start < s->length; start += LANES) {
+        EACH(key, LANES) keys[key] = keys[LANES + key], keys[LANES + key] = key_of(s, start + LANES + key, 0);
+        // The next keys are fetched in the order in which they lie.
+        int ahead = LANES, part = 0;
+        EACH(head, s->heads) EACH(entry, s->entries) {
+            int column = (entry * s->heads + head) * FOLD, offset = head * 2 * WORDS;
+            ints seen = (start + LANE >= s->first[entry]) & (start + LANE < s->last[entry]), weights[FOLD];
+            floats scores[FOLD], excess = all(0);
+            UNROLLED EACH(f, FOLD) {
+                scores[f] = scaled(s, products((const ints *)query_of(s, entry, head * FOLD + f), keys, offset));
+                scores[f] = pick(seen, scores[f], all(2 * HIDDEN));
+                excess = larger(excess, scores[f] - peaks[column + f]);
             }
-            EACH(v, WORDS / LANES) {
-                floats sums[FOLD][PACK];
-                UNROLLED EACH(f, FOLD) UNROLLED EACH(p, PACK) sums[f][p] = mixed[column + f][v * PACK + p];
-                EACH(key, count) {
-                    if (!entry && key % (WORDS / LANES) == v && ahead < s->length) {
-                        fetch(key_of(s, ahead, part));
+            if (largest_of(excess) > 0) EACH(f, FOLD) {
+                float peak = largest_of(larger(scores[f], all(peaks[column + f])));
+                floats shrink = exponential(all(peaks[column + f] - peak));
+                UNROLLED EACH(v, WIDTH / LANES) mixed[column + f][v] *= shrink;
+                totals[column + f] *= shrink, peaks[column + f] = peak;
+            }
+            UNROLLED EACH(f, FOLD) {
+                floats odds = exponential(scores[f] - peaks[column + f]);
+                totals[column + f] += odds;
+                store((number *)&weights[f], odds);
+            }
+            for (int from = 0; from < WORDS / LANES; from += STRETCH) {
+                floats sums[FOLD][STRETCH * PACK];
+                UNROLLED EACH(f, FOLD) UNROLLED EACH(v, STRETCH * PACK) sums[f][v] = mixed[column + f][from * PACK + v];
+                EACH(pair, LANES / PACK) {
+                    if (!entry && !from) UNROLLED EACH(p, PACK) {
+                        fetch(keys[ahead] + part * 2 * WORDS);
                         if (++part == s->heads) part = 0, ahead++;
                     }
-                    ints value = keys[key][WORDS / LANES + v];
-                    UNROLLED EACH(f, FOLD) UNROLLED EACH(p, PACK)
-                        sums[f][p] += ((const float *)&weights[f])[key] * unpacked(value, p);
+                    const ints *one = (const ints *)(keys[pair * PACK] + offset + WORDS) + from;
+                    const ints *other = (const ints *)(keys[pair * PACK + PACK - 1] + offset + WORDS) + from;
+                    UNROLLED EACH(v, STRETCH * PACK) {
+                        ints values = zipped(one[v / PACK], other[v / PACK], v % PACK);
+                        UNROLLED EACH(f, FOLD) sums[f][v] = add_product(sums[f][v], ((word *)&weights[f])[pair] - (ints){0}, values);
+                    }
                 }
-                UNROLLED EACH(f, FOLD) UNROLLED EACH(p, PACK) mixed[column + f][v * PACK + p] = sums[f][p];
+                UNROLLED EACH(f, FOLD) UNROLLED EACH(v, STRETCH * PACK) mixed[column + f][from * PACK + v] = sums[f][v];
             }
         }
     }
     EACH(column, columns) {
         float total = sum_of(totals[column]);
         s->masses[column] = peaks[column] + logf(total);
-        EACH(v, WORDS / LANES) UNROLLED EACH(p, PACK) {
-            const floats *parts = mixed[column] + v * PACK;
-            ints order = (p * LANES + LANE) / PACK + LANE % PACK * LANES;
-            ((floats *)s->means)[column * (WIDTH / LANES) + v * PACK + p] =
-                __builtin_shuffle(parts[0], parts[PACK - 1], order) * (1 / total);
-        }
+        EACH(v, WIDTH / LANES) ((floats *)s->means)[column * (WIDTH / LANES) + v] = mixed[column][v] * (1 / total);
     }
 }
 
