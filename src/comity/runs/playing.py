@@ -1,6 +1,6 @@
 """Play one trial: seat the players, let them chat, and run the game."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from comity.core.calls import Send
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
@@ -21,7 +21,7 @@ def take_seats(
     *,
     priority: int = 0,
     paired: bool = False,
-    script: type[Script] = Script,
+    script: Callable[..., Script] = Script,
 ) -> list[Seat]:
     condition, seats = cell.condition, list[Seat]()
     for place, (seat, player) in enumerate(zip(record.seats, cell.players, strict=True)):

@@ -58,7 +58,11 @@ class Cell:
         wording = index % wordings + 1
         order = (index + index // math.lcm(wordings, orders)) % orders + 1
         design = f"{self._designs[wording - 1]}-{order}"
-        return Trial(digest(design, repeat), self._chat and digest(self._chat, repeat), design, repeat, wording, order)
+        # An agent that remembers must hear the chat in each trial, so such a chat is that trial's own.
+        own = [design] if any(player.can.keeps_session for player in self.players) else []
+        return Trial(
+            digest(design, repeat), self._chat and digest(self._chat, repeat, *own), design, repeat, wording, order
+        )
 
     def trials(self) -> Iterator[Trial]:
         return map(self.trial, range(1, self.experiment.repeats + 1))
