@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from comity.core.errors import Fault
 from comity.core.keys import digest
 from comity.core.requests import Reply, Request
 
@@ -22,3 +23,11 @@ class Call(NamedTuple):
 
 
 Send = Callable[[Call, Request], Awaitable[Reply]]
+
+
+class SessionLost(Fault):
+    """An agent may have heard a message that it did not answer. Its trial can start again after `wait` seconds."""
+
+    def __init__(self, words: str, wait: float = 0.0) -> None:
+        super().__init__(words)
+        self.wait = wait

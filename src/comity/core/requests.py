@@ -31,6 +31,13 @@ def fold_system(messages: Sequence[Message]) -> list[Message]:
     return folded
 
 
+def as_text(messages: Sequence[Message]) -> str:
+    """The conversation as one text, for an agent that takes no list. Speakers are named once it has spoken itself."""
+    if any(role == "assistant" for role, _ in messages):
+        return "\n\n".join(f"{role.title()}: {content}" for role, content in messages)
+    return "\n\n".join(content for _, content in messages if content)
+
+
 @dataclass(frozen=True)
 class Steering:
     """What is added to the output of some blocks, at every position. Equal keys mean equal offsets."""
@@ -68,6 +75,8 @@ class Request:
     # `paired` says that the trial's other seat is on the same model, where its history needs room too.
     priority: int = 0
     paired: bool = False
+    # For a model that keeps sessions. It is new each time that a trial is played, so it is not in the key.
+    session: str = ""
 
     @cached_property
     def content(self) -> dict[str, Any]:
@@ -135,6 +144,10 @@ class Abilities:
     keeps_session: bool = False
     # It runs on weights that we hold: it batches all that it is asked, costs nothing, and obeys its sampling settings.
     holds_weights: bool = False
+    # It has a session, and is sent the whole conversation each time all the same.
+    rereads: bool = False
+    # It is a team's own agent, which may act on what it hears, and so is sent nothing outside a trial.
+    acts: bool = False
 
 
 class Model(Protocol):
@@ -142,6 +155,11 @@ class Model(Protocol):
 
     async def close(self) -> None:
         """Let go of connections, threads and weights."""
+
+
+class SessionModel(Model, Protocol):
+    def end_session(self, session: str) -> None:
+        """Let go of what it remembers of a seat."""
 
 
 @dataclass(frozen=True)

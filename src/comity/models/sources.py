@@ -1,5 +1,6 @@
 """From a model's settings to what it can do, what identifies it, and how it starts. Only here is a provider asked."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,15 @@ from pathlib import Path
 from comity.core.description import ModelDescription
 from comity.core.errors import ComityError
 from comity.core.requests import Abilities, Checkpoint, Model
+from comity.models.agents.python import PythonAgent, load_agent
+from comity.models.agents.template import Template
 from comity.models.hosted.providers import find_service
 from comity.models.settings import ModelTable
 
 _LOCAL_ONLY = ("device", "dtype", "quantize", "adapter", "template_args", "monitor", "cache_gb", "gpus")
 _HOSTED_ONLY = ("base_url", "api_key_env", "extra")
+_HTTP_ONLY = ("body", "reply", "headers")
+_AGENTS = ("python", "http")
 
 
 @dataclass(frozen=True)
@@ -30,23 +35,48 @@ class Source:
 
 def abilities_of(table: ModelTable) -> Abilities:
     """This is known from the study alone, with no key and no weights."""
+    if table.provider == "python":
+        return Abilities(keeps_session=inspect.isclass(table._agent and table._agent.function), acts=True)
+    if table.provider == "http":
+        names = _template(table).names
+        return Abilities(keeps_session="session" in names, rereads="messages" in names, acts=True)
     local = table.provider == "local"
     return Abilities(scores_options=local, takes_offsets=local, cuts_thought=local, holds_weights=local)
 
 
 def misplaced(table: ModelTable, given: set[str]) -> dict[str, str]:
     """The `given` keys that this kind of model would ignore, and those that it lacks, each with the reason."""
+    found = {}
+    if table._passed and table.provider != "python":
+        found["id"] = 'a function or a class needs provider = "python".'
+    if table.provider != "http":
+        found |= dict.fromkeys(given.intersection(_HTTP_ONLY), 'this is a setting of provider = "http" alone.')
     if table.provider == "local":
+        if ".py:" in table.id:
+            found["id"] = 'this names Python code. Set provider = "python".'
         reason = 'this is not a setting of a local model. For a server, set provider = "compatible".'
-        return dict.fromkeys(given.intersection(_HOSTED_ONLY), reason)
-    found = dict.fromkeys(given.intersection(_LOCAL_ONLY), "this is not a setting of a hosted model. Remove it.")
-    if table.provider == "compatible" and "base_url" not in given:
-        found["base_url"] = 'provider "compatible" needs the server\'s address.'
+        return found | dict.fromkeys(given.intersection(_HOSTED_ONLY), reason)
+    kind = "an agent" if table.provider in _AGENTS else "a hosted model"
+    foreign = {*_LOCAL_ONLY, *(_HOSTED_ONLY if table.provider == "python" else ())}
+    found |= dict.fromkeys(given & foreign, f"this is not a setting of {kind}. Remove it.")
+    if table.provider in ("compatible", "http") and "base_url" not in given:
+        found["base_url"] = f'provider "{table.provider}" needs the server\'s address.'
+    if table.provider == "http":
+        moved = {"api_key_env": "Name the variable in `headers`, as ${NAME}.", "extra": "Put its fields in `body`."}
+        found |= {key: f"this is not a setting of an agent. {moved[key]}" for key in given & moved.keys()}
+        found |= _template(table).faults()
     return found
+
+
+def _template(table: ModelTable) -> Template:
+    return Template(table.base_url or "", table.headers, table.body, table.reply or "")
 
 
 def completed(table: ModelTable, folder: Path) -> ModelTable:
     """With its defaults filled in, and its paths counted from the study's `folder`."""
+    if table.provider == "python":
+        table = table.model_copy()
+        table._agent = load_agent(table._passed or table.id, folder)
     if table.provider != "local":
         return table
     paths = {key: _folder_or_name(name, folder) for key in ("id", "adapter") if (name := getattr(table, key))}
@@ -65,6 +95,8 @@ def find_model(name: str, table: ModelTable, *, budgeted: bool, ray: bool) -> So
     described = ModelDescription.model_validate(table.model_dump())
     if table.provider == "local":
         return _local(table, described, ray)
+    if table.provider in _AGENTS:
+        return _agent(name, table, described)
     if budgeted and table.price is None:
         raise ComityError(
             "a `budget` cannot be kept without this model's `price`. Add price = { input = ..., output = ... }, "
@@ -80,6 +112,25 @@ def find_model(name: str, table: ModelTable, *, budgeted: bool, ray: bool) -> So
 
     identity = (table.provider, (service.base_url, table.id, table.revision, table.extra))
     return Source(identity, described.model_copy(update={"base_url": service.base_url}), ("openai",), start)
+
+
+def _agent(name: str, table: ModelTable, described: ModelDescription) -> Source:
+    if code := table._agent:
+        return Source(
+            ("python", code.key, table.revision), described, (), lambda _: PythonAgent(name, code, table.timeout)
+        )
+    template = _template(table)
+    environment = template.environment()
+
+    def start(_: int) -> Model:
+        from comity.models.agents.http import HttpAgent
+
+        return HttpAgent(name, template, environment, table.timeout)
+
+    # A header that holds a key does not decide the replies, and any other may.
+    headers = {key.lower(): text for key, text in table.headers.items() if "${" not in text}
+    identity = ("http", table.base_url, table.id, table.revision, table.body, table.reply, headers)
+    return Source(identity, described, (), start)
 
 
 def _local(table: ModelTable, described: ModelDescription, ray: bool) -> Source:

@@ -1,13 +1,15 @@
 """The runner's wrappers around every model, outside in: journal, budget, concurrency."""
 
 import asyncio
+import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
-from comity.core.calls import Call
+from comity.core.calls import Call, SessionLost
 from comity.core.errors import Fault, Stopped
-from comity.core.requests import CHECK, Model, Reply, Request
+from comity.core.requests import CHECK, Message, Model, Reply, Request, SessionModel, as_text
 from comity.models.settings import ModelTable
 from comity.models.sources import abilities_of
 from comity.runs.budget import Budget, greatest_cost
@@ -42,16 +44,33 @@ class Dispatcher:
         self._in_flight: dict[str, asyncio.Task[Reply]] = {}
         self._checks: dict[str, asyncio.Task[None]] = {}
         self._setbacks: dict[str, list[str]] = defaultdict(list)
+        self._failed_trials: dict[str, list[str]] = defaultdict(list)
 
     def halt(self) -> None:
         """Send nothing more. Requests in flight finish, and are stored."""
         self.stopped |= dict.fromkeys(self._tables, "")
 
+    def end_session(self, name: str, session: str) -> None:
+        cast(SessionModel, self._models[name]).end_session(session)
+
+    def note_ending(self, models: Iterable[str], fault: str | None) -> None:
+        """A model that fails trial after trial in one way is stopped, though it answers other requests in between."""
+        for name in models:
+            failed = self._failed_trials[name]
+            if fault is None:
+                failed.clear()
+            elif fault.startswith((f"{name}:", f"{name},")):
+                failed[:] = [*(earlier for earlier in failed if earlier == fault), fault]
+                if len(failed) >= _MOST_IN_A_ROW:
+                    self._stop(name, f"it keeps failing: {fault}")
+
     async def __call__(self, call: Call, request: Request) -> Reply:
         call_id = call.id(request)
         if (stored := journal.find_reply(self._database, call_id)) is not None:
             return stored
-        if call.purpose != "chat":
+        if self._can[call.model].keeps_session and not request.session:
+            return await self._in_own_session(call_id, call, request)
+        if call.purpose != "chat" or request.session:
             return await self._answer(call_id, call, request)
         # Conditions that share a chat ask for its turns at the same time.
         if call_id not in self._in_flight:
@@ -59,16 +78,28 @@ class Dispatcher:
             task.add_done_callback(lambda _: self._in_flight.pop(call_id))
         return await self._in_flight[call_id]
 
+    async def _in_own_session(self, call_id: str, call: Call, request: Request) -> Reply:
+        """A call from outside any trial, such as a judge's."""
+        if not self._can[call.model].rereads:
+            request = replace(request, messages=(Message("user", as_text(request.messages)),))
+        request = replace(request, session=str(uuid.uuid4()))
+        try:
+            return await self._answer(call_id, call, request)
+        finally:
+            self.end_session(call.model, request.session)
+
     async def _answer(self, call_id: str, call: Call, request: Request) -> Reply:
         name = call.model
         self._raise_if_stopped(name)
-        hosted = not self._can[name].holds_weights
+        hosted = not (self._can[name].holds_weights or self._can[name].acts)
         if hosted and name not in self._checks:
             self._checks[name] = asyncio.create_task(self._check(name))
         try:
             if hosted:
                 await self._checks[name]
             reply, charged = await self._send(name, request)
+        except SessionLost:
+            raise
         except Fault as fault:
             self._set_back(name, "fault", f"it keeps failing: {fault}")
             raise

@@ -6,18 +6,21 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from comity.core.calls import Send
 from comity.core.errors import ComityError, Fault, Stopped
 from comity.core.requests import Checkpoint, Model
+from comity.games.script import Script
 from comity.runs import records
 from comity.runs.dispatcher import Dispatcher
 from comity.runs.participants import Participants
 from comity.runs.playing import play_trial, take_seats
 from comity.runs.progress import Meter
+from comity.runs.sessions import RESTARTED, Sessions
 from comity.store import trials
 from comity.store.database import Database, writing
 from comity.study.experiments import Experiment
@@ -103,6 +106,7 @@ class _Runner:
         self._saved_at = time.monotonic()
         self._errors: list[Exception] = []
         self._faults: dict[str | None, None] = {}
+        self._restarted = 0
 
     async def play(self, blocks: list[_Block]) -> None:
         lanes: dict[frozenset[str], list[_Block]] = defaultdict(list)
@@ -127,6 +131,12 @@ class _Runner:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._stage(stages.pop(frozenset(), [])))
                 group.create_task(self._local_stages(stages))
+        if self._restarted:
+            log.warning(
+                "%d of the trials were cut in mid-play and started again in a new session, since an agent's memory "
+                "cannot be replayed. Their earlier calls are kept, with the purpose `abandoned`.",
+                self._restarted,
+            )
         if self._errors:
             raise self._errors[0]
         for cause in [*dict.fromkeys(self._dispatcher.stopped.values()), *list(self._faults)[:3]]:
@@ -178,6 +188,7 @@ class _Runner:
                 result = await self._play(cell, id_, repeat)
                 self._finished.append(result)
                 self._meter.advance()
+                self._dispatcher.note_ending(cell.models, result.note if result.status == "failed" else None)
                 if result.status == "failed":
                     self._faults[f"A trial failed, and the next run retries it: {result.note}"] = None
                 if time.monotonic() - self._saved_at > _SAVE_EVERY:
@@ -191,15 +202,32 @@ class _Runner:
 
     async def _play(self, cell: Cell, id_: int, repeat: int) -> trials.Result:
         trial, weights = cell.trial(repeat), self._weights(cell)
-        record = self._meter.in_play[id_] = cell.record(trial)
         priority, paired = next(self._priorities), len(set(weights)) < len(weights)
-        seats = take_seats(cell, record, self._participants.agents, self._dispatcher, priority=priority, paired=paired)
+        record = cell.record(trial)
+
+        async def once(send: Send, script: Callable[..., Script] = Script) -> str:
+            self._meter.in_play[id_] = record
+            seats = take_seats(
+                cell, record, self._participants.agents, send, priority=priority, paired=paired, script=script
+            )
+            return await play_trial(cell, seats, record, trial.chat)
+
+        async def afresh() -> str:
+            nonlocal record
+            record = cell.record(trial)
+            return await once(sessions, sessions.script)
+
         try:
-            return trials.Result(id_, record, await play_trial(cell, seats, record, trial.chat), trial.design)
+            if not any(player.can.keeps_session for player in cell.players):
+                return trials.Result(id_, record, await once(self._dispatcher), trial.design)
+            sessions = Sessions(cell, trial, self._dispatcher, self._database)
+            status = await sessions.play(afresh)
+            self._restarted += sessions.restarted
+            return trials.Result(id_, record, status, trial.design, RESTARTED if sessions.restarted else None)
         except Fault as fault:
             return trials.Result(id_, record, "failed", note=str(fault))
         finally:
-            del self._meter.in_play[id_]
+            self._meter.in_play.pop(id_, None)
 
     async def _tick(self) -> None:
         try:

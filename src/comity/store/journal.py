@@ -3,11 +3,17 @@
 import json
 import time
 import zlib
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from comity.core.calls import Call
 from comity.core.requests import Reply, Request
 from comity.store.database import Database
+
+# The purpose of a call from a play of its trial that was given up. It is kept, and counts against the budget.
+ABANDONED = "abandoned"
+_OF_OWNERS = "owner IN (SELECT value FROM json_each(?))"
+_OF_SEATS = f"{_OF_OWNERS} AND seat IN (SELECT value FROM json_each(?))"
 
 
 def find_reply(database: Database, call_id: str) -> Reply | None:
@@ -48,3 +54,36 @@ def exchanges(database: Database, *owners: str | None) -> list[dict[str, Any]]:
             call = dict(zip(columns, row, strict=True))
             found.append(call | {"request": json.loads(zlib.decompress(call["request"]))})
     return found
+
+
+def purposes(database: Database, owners: Sequence[str], seats: Sequence[str]) -> set[str]:
+    rows = database.execute(f"SELECT purpose FROM calls WHERE {_OF_SEATS}", (json.dumps(owners), json.dumps(seats)))
+    return {purpose for (purpose,) in rows}
+
+
+def abandon(database: Database, owners: Sequence[str], seats: Sequence[str]) -> None:
+    """Keep these seats' replies under other ids, where no request finds them."""
+    with database:
+        database.execute(
+            f"UPDATE calls SET call = call || '-' || rowid, purpose = ? WHERE {_OF_SEATS} AND call NOT LIKE '%-%'",
+            (ABANDONED, json.dumps(owners), json.dumps(seats)),
+        )
+
+
+def abandon_unused(database: Database, owners: Sequence[str], used: Collection[str]) -> None:
+    with database:
+        database.execute(
+            f"UPDATE calls SET purpose = ? WHERE {_OF_OWNERS} AND call NOT IN (SELECT value FROM json_each(?))",
+            (ABANDONED, json.dumps(owners), json.dumps(list(used))),
+        )
+
+
+def stored_answers(database: Database) -> dict[str, tuple[int, float]]:
+    """For each model, how many of its replies the current trials rest on, and when the oldest came."""
+    rows = database.execute(
+        "SELECT model, count(*), min(time) FROM calls WHERE purpose != ? AND owner IN ("
+        "SELECT trial FROM trials WHERE place IS NOT NULL UNION SELECT chat FROM trials WHERE place IS NOT NULL"
+        ") GROUP BY model",
+        (ABANDONED,),
+    )
+    return {model: (count, oldest) for model, count, oldest in rows}

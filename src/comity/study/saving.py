@@ -8,6 +8,7 @@ from typing import Any
 import tomlkit
 
 from comity.core.keys import digest
+from comity.files.code.loading import name_of
 from comity.files.writing import write_whole
 from comity.study.code import names_code
 from comity.study.loading import Study
@@ -31,6 +32,8 @@ def save_resolved(study: Study, pins: dict[str, dict[str, str]], folder: Path) -
             pinned = model.model_dump(include={"id", "adapter"}) | pins.get(name, {})
             if Path(model.id).is_absolute():
                 pinned.pop("revision", None)
+            if model._agent:
+                pinned |= {"provider": "python", "id": copier.value("rule", table["id"])}
             table |= pinned | {key: table[key] for key in ("dtype",) if key in table}
     write_whole(folder / "study.toml", _HEADER + tomlkit.dumps(_without_none(data)))
 
@@ -43,17 +46,17 @@ class _Copier:
     def table(self, table: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
         table = keyed(table)
         for key in set(keys) & set(table):
-            table[key] = self._value(key, table[key])
+            table[key] = self.value(key, table[key])
         if "vary" in table:
             table["vary"] = varied = keyed(table["vary"])
             for key in set(keys) & set(varied):
                 # Named, so that the conditions keep their names although the paths change.
                 values = varied[key]
                 named = values if isinstance(values, dict) else {getattr(v, "__name__", v): v for v in values}
-                varied[key] = {label: self._value(key, value) for label, value in named.items()}
+                varied[key] = {label: self.value(key, value) for label, value in named.items()}
         return table
 
-    def _value(self, key: str, value: Any) -> Any:
+    def value(self, key: str, value: Any) -> Any:
         if callable(value):
             return _where_defined(value)
         if key in ("game", "rule"):
@@ -75,7 +78,9 @@ class _Copier:
 
 def _where_defined(function: Callable[..., Any]) -> str:
     """A function that was passed in cannot be copied: its script may do anything when it is loaded."""
-    return f"{Path(inspect.getfile(function)).stem}.py:{function.__name__}"
+    code = getattr(function, "__code__", None)
+    file = code.co_filename if code else getattr(inspect.getmodule(function), "__file__", None) or "script"
+    return f"{Path(file).stem}.py:{name_of(function)}"
 
 
 def _without_none(value: Any) -> Any:

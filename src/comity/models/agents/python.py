@@ -1,0 +1,112 @@
+"""An agent in Python: a function of the messages, or a class with one instance for each session."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from comity.core.errors import ComityError
+from comity.core.requests import Reply, Request
+from comity.files.code.loading import UserCode, blame, from_file, passed_in
+from comity.models.agents.replies import MOST_CHARACTERS, Secrets, reply_of
+from comity.models.agents.threads import Outcome, Worker, on_agents_loop
+from comity.models.agents.tries import answer_with_retries
+from comity.models.retrying import Trouble
+
+
+def load_agent(setting: str | Callable[..., Any], folder: Path) -> UserCode:
+    try:
+        code = passed_in(setting) if callable(setting) else from_file(setting, folder, callable)
+    except ComityError as error:
+        raise ComityError(Secrets().hidden(str(error))) from None
+    agent = code.function
+    if not inspect.isclass(agent):
+        if not _takes(agent, []):
+            raise ComityError(f'"{code.name}" should have the form `def reply(messages)`, plain or async.')
+    elif not any("__call__" in vars(base) for base in agent.__mro__):
+        raise ComityError(f'the class "{code.name}" needs a method `def __call__(self, text)`, plain or async.')
+    elif not _takes(agent, **_arguments(agent, "")):
+        raise ComityError(f'the class "{code.name}" should be made with no argument, or with `session` alone.')
+    return code
+
+
+def _takes(function: Callable[..., Any], *arguments: Any, **named: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **named)
+    except TypeError:
+        return False
+    return True
+
+
+def _arguments(agent: Callable[..., Any], session: str) -> dict[str, str]:
+    return {"session": session} if "session" in inspect.signature(agent).parameters else {}
+
+
+@dataclass
+class _Session:
+    worker: Worker | None
+    instance: Any = None
+
+
+class PythonAgent:
+    def __init__(self, name: str, code: UserCode, timeout: float) -> None:
+        self._name = name
+        self._code = code
+        self._timeout = timeout
+        self._secrets = Secrets()
+        self._sessions: dict[str, _Session] = {}
+        agent = code.function
+        kind = agent if inspect.isclass(agent) else type(agent)
+        self._is_async = inspect.iscoroutinefunction(agent) or inspect.iscoroutinefunction(kind.__call__)
+
+    async def answer(self, request: Request) -> Reply:
+        return await answer_with_retries(self._name, request, lambda: self._attempt(request))
+
+    async def _attempt(self, request: Request) -> Reply | Trouble:
+        session = self._sessions.get(request.session) or _Session(None if self._is_async else Worker())
+        if request.session:
+            self._sessions[request.session] = session
+        try:
+            async with asyncio.timeout(self._timeout):
+                said, error = await self._run(session, request)
+        except TimeoutError:
+            return Trouble("retry", f"no reply within {self._timeout:g} seconds (`timeout`)")
+        finally:
+            if session.worker and not request.session:
+                session.worker.end()
+        if error is not None:
+            words = blame(error, self._code.files) or f"{self._code.name}: {type(error).__name__}: {error}"
+            # The agent may have filled the environment since it started.
+            return Trouble("failed", Secrets().hidden(words)[:1000])
+        if not isinstance(said, str):
+            kind = "None" if said is None else f"a value of type {type(said).__name__}"
+            return Trouble("failed", f"{self._code.name} returned {kind}. It should return its reply as a string.")
+        if len(said) > MOST_CHARACTERS:
+            return Trouble("failed", f"{self._code.name} returned over {MOST_CHARACTERS:,} characters.")
+        return reply_of(said, request, self._secrets)
+
+    async def _run(self, session: _Session, request: Request) -> Outcome:
+        agent = self._code.function
+
+        def call() -> Any:
+            if not request.session:
+                return agent([message._asdict() for message in request.messages])
+            if session.instance is None:
+                session.instance = agent(**_arguments(agent, request.session))
+            return session.instance(request.messages[-1].content)
+
+        if session.worker is None:
+            return await on_agents_loop(call)
+        outcome = await session.worker.call(call)
+        # A lambda or a decorator can hide that a function is async.
+        return await on_agents_loop(lambda: outcome.value) if inspect.isawaitable(outcome.value) else outcome
+
+    def end_session(self, session: str) -> None:
+        if (ended := self._sessions.pop(session, None)) and ended.worker:
+            ended.worker.end()
+
+    async def close(self) -> None:
+        for session in list(self._sessions):
+            self.end_session(session)

@@ -1,0 +1,57 @@
+"""The questions put to an agent that remembers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from comity.core.questions import Question
+from comity.core.requests import Message
+from comity.games.script import Script
+
+
+@dataclass
+class NewsScript(Script):
+    """It leaves out the rules, the dialogue and the past rounds that its seat has been shown.
+
+    The rest of a question is always put whole: a fact that reads as it did last time can still be news.
+    """
+
+    _standing: dict[str, str] = field(default_factory=dict)
+    _heard: Counter[tuple[Any, ...]] = field(default_factory=Counter)
+    _rounds: set[str] = field(default_factory=set)
+
+    def ask(self, questions: Sequence[Question], facts: dict[str, Any]) -> tuple[Message, ...]:
+        messages = super().ask(questions, facts)
+        if not self.record.settings.chat:
+            self.persona = ""
+        return messages
+
+    def _render(self, name: str, values: dict[str, Any]) -> str:
+        text = super()._render(name, values)
+        if name in (self.game.rules, "chat-end", "introduce"):
+            known, self._standing[name] = self._standing.get(name), text
+            return "" if text == known else text
+        if name in ("dialogue", "format", "reminder"):
+            return text
+        lines = text.split("\n")
+        news = [line for line in lines if line not in self._rounds]
+        # A line about the round in play may be the question itself.
+        self._rounds.update(line for line in lines if _is_past(line, self.record.round))
+        return "\n".join(news).strip() or text
+
+    def _dialogue(self) -> list[dict[str, Any]]:
+        own = {decision.value for decision in self.record.decisions if decision.seat == self.seat}
+        news, counted = [], Counter[tuple[Any, ...]]()
+        for said in super()._dialogue():
+            counted[which := (said["round"], said["seat"], said["text"])] += 1
+            if counted[which] > self._heard[which] and not (said["seat"] == self.seat and said["text"] in own):
+                news.append(said)
+        self._heard = counted
+        return news
+
+
+def _is_past(line: str, round_: int) -> bool:
+    found = re.match(r"\W{0,4}Round (\d{1,9})\b", line)
+    return found is not None and int(found[1]) < round_
