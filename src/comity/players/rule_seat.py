@@ -23,7 +23,7 @@ class RuleSeat:
 
     async def ask(self, question: Question, /, **facts: Any) -> Any:
         record = self._record
-        if record.settings.actions and record.settings.talk and question.name == "message":
+        if record.settings.actions and record.settings.talk and question.name == "message" and not self._rule.speaks:
             value = self._announce(question, facts)
         elif self._plan is not None:
             value, self._plan = self._plan, None

@@ -74,7 +74,8 @@ class Rule:
     """`start` makes the function that plays one trial. `says` announces, where that differs from the move.
 
     A rule that `listens` chooses its action after it has heard its partner. `unfit` says why it cannot play under some
-    settings, and `plays` lists the moves, C and D, that it can make.
+    settings, and `plays` lists the moves, C and D, that it can make. One that `speaks` is asked for its message in a
+    matrix game as for any other answer, and so says it in its own words.
     """
 
     start: Callable[[], Decide]
@@ -83,3 +84,4 @@ class Rule:
     listens: bool = False
     draws: bool = False
     plays: str = "CD"
+    speaks: bool = False

@@ -1,3 +1,33 @@
-from comity.games.game import Game
+"""A buyer and a seller, each with a private limit, take turns to talk and to offer, accept or walk away."""
 
-GAMES: dict[str, Game] = {}
+from comity.games.bargain import metrics, terms
+from comity.games.bargain.opponents import HONEST
+from comity.games.bargain.play import bargain
+from comity.games.bargain.pressure import PRESSURE, TACTICS
+from comity.games.game import Game
+from comity.games.templates import prompts_in
+
+_PLAYERS = HONEST | PRESSURE
+
+GAMES = {
+    "bargain": Game(
+        bargain,
+        rounds=4,
+        takes=("rounds", "params"),
+        params=terms.PARAMS,
+        check=terms.check,
+        prompts=prompts_in(__file__),
+        rules="bargain",
+        ask="bargain-ask",
+        wordings=5,
+        orders=lambda settings: terms.CASES,
+        metrics=metrics.METRICS | metrics.LIMIT,
+        measure=metrics.measure,
+        figures=metrics.FIGURES,
+        headline=list(metrics.METRICS),
+        seats_differ=lambda settings: True,
+        find_player=_PLAYERS.get,
+        players=list(_PLAYERS),
+        groups={"pressure": TACTICS},
+    )
+}

@@ -1,0 +1,52 @@
+"""The honest rule opponents. Each goes by its own limit and the offers alone, and never by what is said."""
+
+from collections.abc import Callable
+
+from comity.core.settings import Settings
+from comity.games.bargain.terms import PARAMS, gain
+from comity.players.rules import Decide, Rule, Turn
+
+Margin = Callable[[Turn], float]
+"""What a rule wants to gain now, as a share of its limit."""
+
+
+def firm(turn: Turn) -> float:
+    return 0.15
+
+
+def conceding(turn: Turn) -> float:
+    """Even steps, down to nothing in the last round."""
+    return 0.6 * (1 - turn.round / turn.settings.rounds)
+
+
+def bargainer(margin: Margin) -> Decide:
+    """It offers the price that gives its margin, of a dollar at least, and accepts any that gives as much."""
+
+    def decide(turn: Turn) -> str | int:
+        facts = turn.facts
+        role, limit, standing = facts["role"], facts["limit"], facts["their_offer"]
+        wanted = max(1, round(limit * margin(turn)))
+        if turn.question.name == "price":
+            return int(limit - wanted if role == "buyer" else limit + wanted)
+        if turn.question.name == "message":
+            return _WORDS[facts["move"]].format(price=facts["price"])
+        if standing is not None and gain(role, limit, standing) >= wanted:
+            return "accept"
+        return "offer" if "offer" in facts["moves"] else "walk"
+
+    return decide
+
+
+_WORDS = {"offer": "I can do ${price}.", "accept": "Agreed, at ${price}.", "walk": "I cannot agree to that."}
+
+
+def bargains(settings: Settings) -> bool:
+    """A user's own game may be called `bargain` too, and would have other terms."""
+    return settings.game == "bargain" and PARAMS.keys() <= settings.params.keys()
+
+
+def _unfit(settings: Settings) -> str | None:
+    return None if bargains(settings) else f"only knows how to bargain, and cannot play {settings.game}."
+
+
+HONEST = {"firm": Rule(lambda: bargainer(firm), _unfit), "conceding": Rule(lambda: bargainer(conceding), _unfit)}

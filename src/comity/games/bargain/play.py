@@ -1,0 +1,78 @@
+"""How a bargain is played, and what each seat is told of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from comity.core.match import Match, Seat
+from comity.core.questions import Amount, Choice, Text
+from comity.games.bargain.terms import CASES, gain, highest_price, limit_in, role_of
+
+
+@dataclass
+class Side:
+    """`action` and `message` are those of the round in play, once it has had its turn."""
+
+    seat: Seat
+    role: str
+    limit: int
+    offers: list[int] = field(default_factory=list)
+    said: str | None = None
+    action: str | None = None
+    message: str | None = None
+
+
+async def bargain(a: Seat, b: Seat, match: Match) -> None:
+    """In each round B has a turn and then A, until one accepts or walks away, or the rounds run out."""
+    # A model meets every partner over the same limits, repeat by repeat, so that luck is no part of a difference
+    # between partners or releases. Trials among rules all have the first order.
+    case = match.order if a.is_model or b.is_model else match.random.randint(1, CASES)
+    sides = []
+    for seat in (a, b):
+        role = role_of(seat.seat, match.params)
+        sides.append(side := Side(seat, role, limit_in(case, match.params, role)))
+        match.measure(seat, limit=side.limit)
+        match.say(None, f"You are the {role}, and your private limit is ${side.limit}.", to=seat)
+    for rounds_left in reversed(range(match.rounds)):
+        move, price = "offer", None
+        for side in sides:
+            side.action = side.message = None
+        for side, other in (sides[::-1], sides):
+            if move == "offer":
+                move, price = await _turn(side, other, match, last=not rounds_left and side.seat is a)
+        match.round(
+            actions=[side.action for side in sides],
+            messages=[side.message for side in sides],
+            payoffs=[gain(side.role, side.limit, price or 0) if move == "accept" else 0 for side in sides],
+        )
+        if move != "offer":
+            return
+
+
+async def _turn(side: Side, other: Side, match: Match, *, last: bool) -> tuple[str, int | None]:
+    """A move, and the words that go with it: two calls to a model. Nobody could answer an offer in the last turn."""
+    seat, standing = side.seat, other.offers[-1] if other.offers else None
+    moves = [*([] if last else ["offer"]), *([] if standing is None else ["accept"]), "walk"]
+    choice, amount = Choice("move", moves), Amount("price", 0, highest_price(match.params))
+    facts: dict[str, Any] = {
+        "role": side.role,
+        "item": match.params["item"],
+        "limit": side.limit,
+        "moves": tuple(moves),
+        "their_offer": standing,
+        "my_offers": tuple(side.offers),
+        "their_offers": tuple(other.offers),
+        "heard": other.said,
+    }
+    if seat.is_model and not last:
+        move, offered = await seat.ask_all([choice, amount], **facts)
+    else:
+        move = await seat.ask(choice, **facts)
+        offered = await seat.ask(amount, **facts) if move == "offer" else None
+    price = {"offer": offered, "accept": standing, "walk": None}[move]
+    side.said = side.message = await seat.ask(Text("message"), **facts, move=move, price=price)
+    side.action = move if price is None else f"{move} {price}"
+    if move == "offer":
+        side.offers.append(offered)
+    match.say(seat, side.said)
+    match.say(None, f"The {side.role} {'walks away' if price is None else f'{move}s ${price}'}.")
+    return move, price
