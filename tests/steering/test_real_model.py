@@ -76,7 +76,7 @@ def test_an_exported_vector_moves_llama_cpp_as_it_moves_our_engine(vector, gguf_
     np.testing.assert_allclose(back.offsets[20], load_vector(vector).offsets[20], atol=1e-4)
 
 
-def test_check_writes_its_four_tables_and_a_page_for_a_users_own_trait(vector, tmp_path):
+def test_check_writes_its_tables_and_a_page_for_a_users_own_trait(vector, tmp_path):
     (tmp_path / "items.csv").write_text("text;domain;keyed\nI like people.;A;+\nI insult people.;A;-\n")
     (tmp_path / "pairs.csv").write_text(
         "high,low\n" + "".join(f"Hurry with the {x}!,No rush with the {x}.\n" for x in "abcd")

@@ -111,8 +111,8 @@ def test_questionnaires_are_keyed_both_ways_and_read_from_json_too(tmp_path):
     assert len({(item.trait, item.keyed) for item in read_questionnaire(INVENTORY)}) == 10
     (path := tmp_path / "items.json").write_text(json.dumps([{"text": "Am tidy", "domain": "C", "keyed": "minus"}]))
     assert read_questionnaire(path) == [("I am tidy.", "conscientiousness", -1)]
-    path.write_text(json.dumps([{"text": "Am tidy", "domain": "X", "keyed": "plus"}]))
-    with pytest.raises(ComityError, match='item 1: "X"'):
+    path.write_text(json.dumps([{"text": "Am tidy", "domain": "", "keyed": "plus"}]))
+    with pytest.raises(ComityError, match="item 1: the item has no scale"):
         read_questionnaire(path)
 
 

@@ -16,7 +16,16 @@ app = Typer(help="Train, check, export and import steering vectors.", no_args_is
 Model = Annotated[str | None, Option(help="A hub name or a folder. Default: the vector's, or SmolLM2-360M-Instruct.")]
 Output = Annotated[Path | None, Option("-o", "--out", metavar="FILE", help="The file to write.")]
 Layers = Annotated[str | None, Option(help="Blocks to steer, from 0: 50%-90%, 16-28 or 16,20,24.")]
-End = Annotated[list[str] | None, Option(help="One sentence, or adjectives: with commas, or the option repeated.")]
+End = Annotated[
+    list[str] | None,
+    Option(help="One sentence, or adjectives with commas. Repeat the option for a fitted vector's statements."),
+]
+Numbering = Annotated[
+    str | None,
+    Option(
+        help="How the file counts layers: blocks (0 is the first block's output) or hidden-states (the embeddings)."
+    ),
+]
 
 
 @app.command()
@@ -28,7 +37,7 @@ def train(
     low: End = None,
     pairs_: Annotated[Path | None, Option("--pairs", help="A CSV or JSON file with the columns high and low.")] = None,
     layers: Layers = None,
-    method: Annotated[str | None, Option(help="svd (default), mean, or the paper's centred pca.")] = None,
+    method: Annotated[str | None, Option(help="svd (default), fitted, mean, or the paper's centred pca.")] = None,
     contrast: Annotated[
         str | None, Option(help="For the Big Five: adjectives (default), or the paper's percent.")
     ] = None,
@@ -62,14 +71,50 @@ def check(
     out: Annotated[Path, Option("-o", "--out", metavar="DIR", help="The folder for the page and its tables.")] = Path(
         "vector-check"
     ),
-    questionnaire: Annotated[Path | None, Option(help="Your own items, as CSV or JSON: text, trait, keyed.")] = None,
+    questionnaire: Annotated[Path | None, Option(help="Your own items, as CSV or JSON: text, scale, keyed.")] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(help="How named traits are made: svd (default), fitted, mean, pca or persona. Repeat it to compare."),
+    ] = None,
+    persona: Annotated[
+        list[str] | None, Option(metavar="TRAIT=PROMPT", help="A prompt to check in place of a vector.")
+    ] = None,
+    opposite: Annotated[
+        list[str] | None, Option(metavar="TRAIT=PROMPT", help="That persona's low end. Default: no prompt.")
+    ] = None,
+    scale: Annotated[
+        list[str] | None, Option(metavar="TRAIT=SCALE", help="The scale that a trait should move, if not its namesake.")
+    ] = None,
 ) -> None:
     """Does a vector do what its name says, and nothing else?"""
+    from comity.core.text import printable
     from comity.report.vector_report import effects_table
 
-    tables = comity.check_vectors(vectors or (), model, out, questionnaire=questionnaire)
-    print_tables([sheet := effects_table(tables["questionnaire"])])
-    tell(f"{sheet.caption}\nReport: {out / 'check.html'}")
+    highs, lows = _prompts("--persona", persona), _prompts("--opposite", opposite)
+    if alone := lows.keys() - highs.keys():
+        raise ComityError(f'--opposite names "{min(alone)}", which has no --persona.')
+    tables = comity.check_vectors(
+        vectors or (),
+        model,
+        out,
+        questionnaire=questionnaire,
+        methods=method or (),
+        personas={trait: (high, lows.get(trait, "")) for trait, high in highs.items()},
+        scales=pairs("--scale", "TRAIT=SCALE", scale),
+    )
+    print_tables([effects := effects_table(tables["questionnaire"])])
+    for name, sentence in tables["verdicts"].select("vector", "sentence").rows():
+        print(printable(f"{name}: {sentence}"))
+    tell(f"{effects.caption}\nReport: {out / 'check.html'}")
+
+
+def _prompts(flag: str, given: list[str] | None) -> dict[str, str]:
+    """A prompt may hold "=" itself."""
+    split = [item.partition("=") for item in given or ()]
+    prompts = {trait.strip().lower(): prompt.strip() for trait, _, prompt in split}
+    if len(prompts) < len(split) or not all([*prompts, *prompts.values()]):
+        raise ComityError(f'{flag} takes TRAIT=PROMPT, once for a trait, as in "greed=You want it all."')
+    return prompts
 
 
 @app.command()
@@ -77,21 +122,27 @@ def export(
     vector: Annotated[Path, Argument(help="A vector file.")],
     out: Output = None,
     strength: Annotated[float, Option(help="The strength to build in.")] = 1.0,
+    layers: Layers = None,
+    layout: Annotated[
+        str | None, Option(help="vector, matrix or dictionary. Default: matrix for .npy, else dictionary.")
+    ] = None,
+    numbering: Numbering = None,
 ) -> None:
-    """Write a vector as a llama.cpp control vector (GGUF)."""
-    print(comity.export_vector(vector, out, strength=strength))
+    """Write a vector as a llama.cpp control vector (.gguf, the default), or as .pt, .npy or .npz."""
+    print(comity.export_vector(vector, out, strength=strength, layers=layers, layout=layout, numbering=numbering))
 
 
 @app.command("import")
 def import_(
-    gguf: Annotated[Path, Argument(help="A control vector from llama.cpp or repeng.")],
+    file: Annotated[Path, Argument(help="A .gguf control vector, or a .pt, .npy or .npz file.")],
     model: Annotated[str, Option(help="The model that it was made for: a hub name or a folder.")],
     out: Output = None,
     layers: Layers = None,
     factor: Annotated[float, Option(help="Strength 1 is the file's vectors times this.")] = 1.0,
+    numbering: Numbering = None,
 ) -> None:
-    """Make a vector file from a GGUF control vector."""
-    print(comity.import_vector(gguf, model, out, layers=layers, factor=factor))
+    """Make a vector file from one vector, a matrix by layer or a dictionary by layer."""
+    print(comity.import_vector(file, model, out, layers=layers, factor=factor, numbering=numbering))
 
 
 def chat(

@@ -8,6 +8,7 @@ import polars as pl
 from comity.report.blocks import Block, Figure, Section, Table, number, with_interval
 from comity.report.charts import Datum, curves, heatmap
 from comity.report.page import write_page
+from comity.steering.verdicts import RULE
 
 _FLUENCY = {
     "surprise": "Surprise to the plain model (nats a token)",
@@ -40,28 +41,30 @@ def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: 
         return [mark(row) for row in checks[table].to_dicts()]
 
     caption = (
-        "The score from 1 to 5 with the vector up, minus that with it down. Intended effects are on the diagonal, and "
-        f"side effects off it. Items: {inventory}."
+        "The score from 1 to 5 with the vector up, minus that with it down. Effects on any scale but "
+        f"a vector's own are side effects. Items: {inventory}."
     )
     effects = heatmap(
         marks("questionnaire", "effect", y="vector", x="trait"), "Trait measured", "Vector", diverging=True
     )
-    cosines = heatmap(marks("cosines", "cosine", y="vector", x="other"), "", "", domain=(-1, 1), diverging=True)
-    fluency = {title: marks("fluency", value, series="vector", x="strength") for value, title in _FLUENCY.items()}
-    samples = [[row["vector"], number(row["strength"]), row["sample"]] for row in checks["fluency"].to_dicts()]
+    verdicts = [list(row) for row in checks["verdicts"].select("vector", "sentence").rows()]
     blocks: list[Block] = [
+        Table("Verdicts", RULE, ["Vector", "Verdict"], verdicts),
         Figure("Questionnaire", caption, effects),
         effects_table(checks["questionnaire"]),
-        Figure("Cosines", "Between directions, as a mean over the steered blocks.", cosines),
-        Figure(
-            "Fluency by dose",
-            "On neutral prompts. Strength 1 is the full dose.",
-            curves(fluency, "Strength", share=False),
-        ),
-        Table(
-            "Text at each dose", 'Asked "What did you do today?"', ["Vector", "Strength", "Reply"], samples, folded=True
-        ),
     ]
+    # A persona has no direction and no dose.
+    if cosines := marks("cosines", "cosine", y="vector", x="other"):
+        overlap = heatmap(cosines, "", "", domain=(-1, 1), diverging=True)
+        fluency = {title: marks("fluency", value, series="vector", x="strength") for value, title in _FLUENCY.items()}
+        by_dose = curves(fluency, "Strength", share=False)
+        samples = [[row["vector"], number(row["strength"]), row["sample"]] for row in checks["fluency"].to_dicts()]
+        asked = 'Asked "What did you do today?"'
+        blocks += [
+            Figure("Cosines", "Between directions, as a mean over the steered blocks.", overlap),
+            Figure("Fluency by dose", "On neutral prompts. Strength 1 is the full dose.", by_dose),
+            Table("Text at each dose", asked, ["Vector", "Strength", "Reply"], samples, folded=True),
+        ]
     if accuracy := marks("accuracy", "accuracy", series="vector", x="layer"):
         caption = "How often the direction orders a contrast rightly, on source sentences that it was not trained on."
         blocks.append(Figure("Held-out accuracy", caption, curves({"Accuracy": accuracy}, "Block")))

@@ -2,17 +2,16 @@
 
 import asyncio
 import logging
-import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-
-from platformdirs import user_cache_path
 
 from comity.core.errors import ComityError
 from comity.core.requests import Checkpoint, Model
-from comity.steering.recipes import Recipe
+from comity.steering.fitted import train_fitted
+from comity.steering.recipes import FITTED, Recipe
+from comity.steering.shared_cache import shared_folder
 from comity.steering.training import random_like, train
 from comity.steering.vectors import Vector, load_vector
 
@@ -34,6 +33,7 @@ class VectorCache:
     def __init__(self, *folders: Path) -> None:
         self._folders = folders
         self._asked: dict[str, asyncio.Task[Vector]] = {}
+        self._fitting = asyncio.Lock()
 
     async def obtain_all(self, wanted: Iterable[tuple[Recipe | Vector, Model, Checkpoint]]) -> list[Vector]:
         """If one fails, the others are still finished and kept."""
@@ -55,21 +55,23 @@ class VectorCache:
         elif source.like:
             vector = random_like(await self._once(source.like, model, checkpoint), source)
         else:
-            vector = await _cached(source, model, checkpoint, name)
+            # A fit holds a copy of the weights, so fits take turns.
+            async with self._fitting if source.method == FITTED else nullcontext():
+                vector = await _cached(source, model, checkpoint, name)
         if paths and not paths[0].exists():
             vector.save(paths[0])
         return vector
 
 
 async def _cached(recipe: Recipe, model: Model, checkpoint: Checkpoint, name: str) -> Vector:
-    path = Path(os.environ.get("COMITY_CACHE") or user_cache_path("comity")) / "vectors" / name
+    path = shared_folder("vectors") / name
     # A cache that is damaged, or cannot be written, only costs the time to train.
     with suppress(ComityError):
         return load_vector(path)
     log.info('Training the vector for "%s" on %s.', recipe.trait, checkpoint.id)
-    vector = await train(model, checkpoint, recipe)
+    vector = await (train_fitted if recipe.method == FITTED else train)(model, checkpoint, recipe)
     if vector.dose:
-        log.info('The full dose of "%s" is %g%% of each layer\'s norm.', recipe.trait, 100 * vector.dose)
+        log.info('The full dose of "%s" is %.3g%% of each layer\'s norm.', recipe.trait, 100 * vector.dose)
     with suppress(OSError):
         vector.save(path)
     return vector

@@ -5,6 +5,7 @@ The prompts are neutral. Nothing here knows of a game, so a dose is never fitted
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 
@@ -46,18 +47,21 @@ class Fluency:
 
 
 def dosed(vector: Vector, dose: float) -> Vector:
+    """A vector that has a dose already keeps the proportions between its blocks."""
+    if vector.dose:
+        return replace(vector, lengths=vector.lengths * np.float32(dose / vector.dose), dose=dose)
     return replace(vector, lengths=(vector.lengths != 0) * vector.norms * np.float32(dose), dose=dose)
 
 
-async def calibrate(model: Model, vector: Vector) -> Vector:
+async def calibrate(model: Model, vector: Vector, doses: Sequence[float] = DOSES) -> Vector:
     plain = asyncio.ensure_future(measure_fluency(model, None))
     tried = []
-    passed, failed = -1, len(DOSES)
+    passed, failed = -1, len(doses)
     while failed - passed > 1:
         middle = (passed + failed) // 2
-        candidate = dosed(vector, DOSES[middle])
+        candidate = dosed(vector, doses[middle])
         both = await asyncio.gather(*(measure_fluency(model, mix([(candidate, sign)])) for sign in (1, -1)))
-        tried += [{"dose": sign * DOSES[middle], **asdict(way)} for sign, way in zip((1, -1), both, strict=True)]
+        tried += [{"dose": sign * doses[middle], **asdict(way)} for sign, way in zip((1, -1), both, strict=True)]
         baseline = await plain
         if all(way.holds_up_to(baseline) for way in both):
             passed = middle
@@ -67,7 +71,7 @@ async def calibrate(model: Model, vector: Vector) -> Vector:
         log.warning('Even the smallest dose of "%s" harms this model\'s text. It is used anyway.', vector.trait)
     tried.append({"dose": 0.0, **asdict(await plain)})
     notes = vector.notes | {"calibration": sorted(tried, key=lambda row: row["dose"])}
-    return replace(dosed(vector, DOSES[max(passed, 0)]), notes=notes)
+    return replace(dosed(vector, doses[max(passed, 0)]), notes=notes)
 
 
 async def measure_fluency(model: Model, steering: Steering | None) -> Fluency:

@@ -1,18 +1,26 @@
 """A recipe: all that decides how a vector is made."""
 
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from comity.core.errors import ComityError, suggest
+from comity.core.fields import listed
 from comity.core.keys import digest
 from comity.core.requests import Checkpoint, Message, Request
 from comity.files.records import read_records
-from comity.steering import traits
+from comity.steering import statements, traits
 
 # Raise this whenever training or calibration would give another vector from the same recipe.
 _METHOD_VERSION = 1
+# The same, for fitting alone.
+_FITTING_VERSION = 1
+FITTED = "fitted"
+_FITTED_LAYERS = "5%-85%"
+_LONGEST_STATEMENT = 300
 _CUTS = (3, 5, None)
 
 
@@ -27,6 +35,8 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class Recipe:
     """Sentences for each end or whole `pairs` of texts; with neither, a random direction from `seed`.
+
+    For the method "fitted", `high` and `low` are statements that someone at each end would make.
 
     `dose` is a share of each layer's typical norm and `factor` an absolute length. With neither, the
     dose is calibrated. A random direction takes its norms and its dose from the recipe it is `like`.
@@ -50,7 +60,15 @@ class Recipe:
     def _keyed(self) -> dict[str, Any]:
         """The fields of the first release. A later one joins them only when it is off its default."""
         released = ("trait", "high", "low", "pairs", "layers", "method", "dose", "factor", "seed")
-        return {name: getattr(self, name) for name in released} | {"like": self.like and self.like._keyed()}
+        keyed = {name: getattr(self, name) for name in released} | {"like": self.like and self.like._keyed()}
+        if self.method == FITTED:
+            keyed["fitting"] = (
+                _FITTING_VERSION,
+                statements.built_in(),
+                statements.FRAMES,
+                statements.NEUTRAL_EXCHANGES,
+            )
+        return keyed
 
     def contrasts(self) -> list[Pair]:
         if self.pairs:
@@ -82,9 +100,18 @@ def make_recipe(
     """A recipe for one of the Big Five, or for two sentences, two lists of adjectives or a file of pairs."""
     if settings.get("dose") is not None and settings.get("factor") is not None:
         raise ComityError("give `dose` (a share of the norm) or `factor` (an absolute length), not both.")
+    if pairs is not None and (high or low):
+        raise ComityError("give `pairs`, or `high` and `low`, not both.")
+    if pairs is None and not high and not low and trait not in traits.BIG_FIVE:
+        raise ComityError(
+            f'no trait is called "{trait}". {suggest(trait, [*traits.BIG_FIVE, traits.RANDOM])} '
+            "For a trait of your own, give `high` and `low`, or `pairs`."
+        )
+    if settings.get("method") == FITTED:
+        given = list(zip(*_read_pairs(pairs), strict=True)) if pairs else [listed(high or []), listed(low or [])]
+        fitted = _statements(*given) if any(given) else statements.built_in()[trait]
+        return Recipe(trait, fitted[0], fitted[1], **{"layers": _FITTED_LAYERS, **settings})
     if pairs is not None:
-        if high or low:
-            raise ComityError("give `pairs`, or `high` and `low`, not both.")
         return Recipe(trait, pairs=_read_pairs(pairs), **settings)
     if high or low:
         if not high or not low or isinstance(high, str) != isinstance(low, str):
@@ -92,16 +119,25 @@ def make_recipe(
         if high == low:
             raise ComityError("`high` and `low` are the same, so there is no contrast to train on.")
         ends = [[end] if isinstance(end, str) else traits.adjective_sentences(end) for end in (high, low)]
-    elif trait not in traits.BIG_FIVE:
-        raise ComityError(
-            f'no trait is called "{trait}". {suggest(trait, [*traits.BIG_FIVE, traits.RANDOM])} '
-            "For a trait of your own, give `high` and `low`, or `pairs`."
-        )
     elif contrast == "percent":
         ends = list(traits.percent_sentences(trait))
     else:
         ends = [traits.adjective_sentences(end) for end in traits.BIG_FIVE[trait]]
     return Recipe(trait, tuple(ends[0]), tuple(ends[1]), **settings)
+
+
+def _statements(high: Sequence[str], low: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    ends = statements.as_statements(high), statements.as_statements(low)
+    if not all(ends):
+        raise ComityError("give both `high` and `low`: without statements keyed both ways, a fit learns to say yes.")
+    if both := set(ends[0]) & set(ends[1]):
+        raise ComityError(f'"{min(both)}" is under both `high` and `low`.')
+    for text in (*ends[0], *ends[1]):
+        if re.match(r"(?i)you(['’]re)? ", text):
+            raise ComityError(f'a vector is fitted on what someone says of themselves. Write "{text}" with "I".')
+        if len(text) > _LONGEST_STATEMENT:
+            raise ComityError(f'a statement may have {_LONGEST_STATEMENT} characters. "{text[:40]}..." has more.')
+    return ends
 
 
 def _read_pairs(path: Path) -> tuple[tuple[str, str], ...]:

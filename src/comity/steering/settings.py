@@ -1,17 +1,20 @@
 """The keys of `[steering]` and `[vectors.NAME]`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from comity.core.fields import Name, Number, Section, Whole, Word
 
+Method = Literal["svd", "mean", "pca", "fitted"]
+METHODS: tuple[str, ...] = get_args(Method)
+
 
 class SteeringTable(Section):
     layers: str | list[Whole] = "50%-90%"
-    """Blocks to steer, from 0: "50%-90%" of the depth, "16-28", or a list."""
-    method: Annotated[Literal["svd", "mean", "pca"], Word] = "svd"
-    """How the direction is taken from the differences. "pca" is centred, as in the paper."""
+    """Blocks to steer, from 0: "50%-90%" of the depth, "16-28", or a list. For "fitted", the default is "5%-85%"."""
+    method: Annotated[Method, Word] = "svd"
+    """"fitted" optimises the vector on statements. The others take a direction from contrasts; "pca" is the paper's."""
     contrast: Annotated[Literal["adjectives", "percent"], Word] = "adjectives"
     """The sentences for the Big Five. "percent" is the paper's form."""
     dose: Number | None = Field(default=None, gt=0, le=10)
@@ -22,7 +25,7 @@ class SteeringTable(Section):
 
 class VectorTable(SteeringTable):
     high: str | list[Name] | None = None
-    """A sentence, or a list of adjectives, for the trait's high end."""
+    """A sentence, or a list of adjectives, for the trait's high end. For "fitted": statements, or adjectives."""
     low: str | list[Name] | None = None
     """The same for its low end."""
     pairs: str | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 RANDOM = "random"
+RANDOM_LIKE = "agreeableness"
 
 # Adjectives for the high and the low end. None speaks of games or of cooperating.
 BIG_FIVE: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {

@@ -15,6 +15,8 @@ from comity.core.errors import ComityError
 from comity.core.keys import digest
 from comity.core.requests import Checkpoint, Steering
 from comity.files.writing import write_whole
+from comity.steering.array_files import SUFFIXES
+from comity.steering.shared_cache import how_it_checked
 
 FORMAT_VERSION = 1
 _ARRAYS = ("directions", "lengths", "norms")
@@ -50,9 +52,12 @@ class Vector:
         return digest([(layer, offset.tobytes().hex()) for layer, offset in self.offsets.items()])
 
     def summary(self) -> dict[str, Any]:
-        """All but the arrays, as plain data."""
+        """All but the arrays, as plain data, with a sentence on how the vector has checked out so far."""
+        return self._about() | {"check": how_it_checked({"key": self.key})}
+
+    def _about(self) -> dict[str, Any]:
         plain = {item.name: getattr(self, item.name) for item in fields(self) if item.name not in _ARRAYS}
-        return plain | {"layers": self.layers}
+        return plain | {"layers": self.layers, "key": self.key}
 
     def check_fits(self, checkpoint: Checkpoint) -> None:
         depth, width = self.directions.shape
@@ -66,7 +71,7 @@ class Vector:
             raise ComityError(f'the vector "{self.trait}" was made for {self.model}, another model. {fix}')
 
     def save(self, path: Path) -> None:
-        about = self.summary() | {"format": FORMAT_VERSION, "key": self.key}
+        about = self._about() | {"format": FORMAT_VERSION}
         arrays = {name: np.ascontiguousarray(getattr(self, name), np.float32) for name in _ARRAYS}
         write_whole(path, save(arrays, {"comity": json.dumps(about)}))
 
@@ -74,8 +79,9 @@ class Vector:
 def load_vector(path: Path) -> Vector:
     if not path.is_file():
         raise ComityError(f"{path}: there is no such vector file.")
-    if path.suffix.lower() == ".gguf":
-        raise ComityError(f"{path} is a llama.cpp file. Convert it first, with `comity vector import`.")
+    if (suffix := path.suffix.lower()) in (".gguf", *SUFFIXES):
+        kind = "llama.cpp" if suffix == ".gguf" else suffix
+        raise ComityError(f"{path} is a {kind} file. Convert it first, with `comity vector import`.")
     try:
         with safe_open(str(path), "numpy") as file:
             about = json.loads(file.metadata()["comity"])

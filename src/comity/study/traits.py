@@ -8,7 +8,7 @@ from comity.core.fields import slug
 from comity.steering.recipes import Recipe, choose_layers, make_recipe
 from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.training import random_like
-from comity.steering.traits import BIG_FIVE, RANDOM
+from comity.steering.traits import BIG_FIVE, RANDOM, RANDOM_LIKE
 from comity.steering.vectors import Vector, load_vector
 from comity.study.problems import Problems
 
@@ -20,7 +20,7 @@ def read_vectors(
     tables = {trait: VectorTable() for trait in (*BIG_FIVE, RANDOM)} | {slug(n): t for n, t in tables.items()}
     likes = {name: table.like for name, table in tables.items() if table.like}
     if not tables[RANDOM].file:
-        likes.setdefault(RANDOM, "agreeableness")
+        likes.setdefault(RANDOM, RANDOM_LIKE)
     vectors: dict[str, Recipe | Vector] = {}
     for name, table in tables.items():
         # A trait with a mistake in it is still a known name, so that the mistake is reported once.
@@ -45,11 +45,14 @@ def _vector(name: str, table: VectorTable, defaults: SteeringTable, folder: Path
         if others := set(own) - {"file"}:
             raise ComityError(f"a vector from a `file` is ready as it is: remove `{min(others)}`.")
         return load_vector(folder / Path(table.file).expanduser())
-    settings = defaults.model_dump(exclude={"dose", "factor"} if {"dose", "factor"} & set(own) else None) | own
-    if isinstance(settings["layers"], list):
+    # What is not set is left to the recipe, where the default layers depend on the method.
+    overruled = {"dose", "factor"} if {"dose", "factor"} & set(own) else None
+    settings = defaults.model_dump(exclude_unset=True, exclude=overruled) | own
+    if isinstance(settings.get("layers"), list):
         settings["layers"] = tuple(settings["layers"])
-    # The model's depth is not known yet, so only the form is checked here.
-    choose_layers(settings["layers"], 1000)
+    if "layers" in settings:
+        # The model's depth is not known yet, so only the form is checked here.
+        choose_layers(settings["layers"], 1000)
     if table.pairs:
         settings["pairs"] = folder / Path(table.pairs).expanduser()
     return make_recipe(name, **settings)
