@@ -28,3 +28,4 @@ class Settings:
     labels: tuple[str, ...] = ()
     orders: tuple[tuple[str, ...], ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)
+    seats: int = 2

@@ -36,9 +36,11 @@ class View:
 
     @cached_property
     def focus(self) -> list[str]:
-        """Whom the figures are about: in a built-in game, the models and not the rules that they meet."""
+        """Whom the figures are about: in a built-in game of two, the models and not the rules that they meet."""
         everyone = self.described.players
         if not all(one.built_in for one in self.described.conditions.values()) or self.study.imported:
+            return everyone
+        if any(game.seats[1] > 2 for game in self.games.values()):
             return everyone
         return [name for name in everyone if self.study.players[name].model] or self.described.seats[0]
 

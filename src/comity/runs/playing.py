@@ -24,11 +24,12 @@ def take_seats(
     script: Callable[..., Script] = Script,
 ) -> list[Seat]:
     condition, seats = cell.condition, list[Seat]()
-    for place, (seat, player) in enumerate(zip(record.seats, cell.players, strict=True)):
+    told = {seat: cell.told(place) for place, seat in enumerate(record.seats)}
+    for seat, player in zip(record.seats, cell.players, strict=True):
         if player.rule:
             seats.append(RuleSeat(seat, player.name, player.rule, record))
             continue
-        shown = (player.persona, player.system, cell.told(place - 1), cell.masked, condition.rules)
+        shown = (player.persona, player.system, told, cell.masked, condition.rules)
         words = script(seat, record, condition.game, condition.templates, *shown)
         seats.append(ModelSeat(seat, agents[player.name], record, words, send, priority, paired=paired))
     return seats

@@ -68,7 +68,8 @@ def read_condition(
         problems.add(where, f"{called} takes {wanted} seats, and this experiment has {len(seats)}.")
     players = {player.name: player for seat in seats for player in seat}.values()
     with problems.at(where):
-        settings = _settings(table, game, called, code, sorted({player.family for player in players if player.model}))
+        families = sorted({player.family for player in players if player.model})
+        settings = _settings(table, game, called, code, families, len(seats))
         for player in players:
             if player.rule and (settings.chat or game.about_chat):
                 reason = "is a rule player, which cannot chat or guess. Use a model player here."
@@ -84,11 +85,14 @@ def _templates(game: Game) -> Templates:
     return Templates(game.prompts)
 
 
-def _settings(table: ExperimentTable, game: Game, name: str, code: UserCode | None, families: list[str]) -> Settings:
+def _settings(
+    table: ExperimentTable, game: Game, name: str, code: UserCode | None, families: list[str], seats: int
+) -> Settings:
     settings = Settings(
         name,
         rounds=table.rounds or game.rounds,
-        mask_names=table.mask_names and table.chat > 0,
+        seats=seats,
+        mask_names=table.mask_names and (table.chat > 0 or game.seats[1] > 2),
         introduce=slug(table.introduce) if slug(table.introduce) in ("none", "truth") else table.introduce,
         talk="" if table.talk == "none" else table.talk,
         unit=table.unit or game.unit,

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import Any
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
 from comity.games.catalogue import GAMES
+from comity.games.game import own_game
+from comity.study.code import load_code, names_code
 from comity.study.conditions import Condition, read_condition
 from comity.study.lineups import count_lineups, lineups
 from comity.study.problems import Problems
@@ -21,7 +24,6 @@ from comity.study.validation import keyed, validate
 
 _FIXED = ("name", "a", "b", "seats", "pairs", "repeats", "baseline", "vary")
 _MOST_CONDITIONS = 1000
-_MOST_LISTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,20 @@ class Experiment:
     @cached_property
     def size(self) -> int:
         """How many trials it has."""
-        count = count_lineups(self.seats, self.pairing)
-        if len(self.seats) > 2 and count <= _MOST_LISTED:
-            count = sum(1 for _ in self.lineups())
-        return count * self.repeats * len(self.conditions)
+        return count_lineups(self.seats, self.pairing) * self.repeats * len(self.conditions)
 
 
-def _seats(table: ExperimentTable, roster: Roster, where: str, problems: Problems) -> list[tuple[Player, ...]]:
-    usual = game.usual_seats if (game := GAMES.get(slug(str(table.game)))) else None
+def _usual_seats(table: ExperimentTable, folder: Path) -> int:
+    """A game that cannot be found is reported with its condition."""
+    game = GAMES.get(slug(str(table.game)))
+    with suppress(ComityError):
+        game = own_game(load_code(table.game, folder, game=True).function) if names_code(table.game) else game
+    return (game.usual_seats or game.seats[0]) if game else 2
+
+
+def _seats(
+    table: ExperimentTable, roster: Roster, folder: Path, where: str, problems: Problems
+) -> list[tuple[Player, ...]]:
     if isinstance(table.seats, list):
         if table.a or table.b:
             problems.add(f"{where}.seats", "this lists every seat, so `a` and `b` cannot go with it.")
@@ -59,7 +67,8 @@ def _seats(table: ExperimentTable, roster: Roster, where: str, problems: Problem
         problems.add(f"{where}.a", "this setting is needed.")
         return [(), ()]
     else:
-        named = [("a", table.a), *[("b", table.b) if table.b else ("a", table.a)] * ((table.seats or usual or 2) - 1)]
+        count = table.seats or _usual_seats(table, folder)
+        named = [("a", table.a), *[("b", table.b) if table.b else ("a", table.a)] * (count - 1)]
     seats = []
     for key, names in named:
         found: dict[str, Player] = {}
@@ -72,7 +81,7 @@ def _seats(table: ExperimentTable, roster: Roster, where: str, problems: Problem
 
 def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: Path, problems: Problems) -> Experiment:
     where = f"experiments.{name}"
-    seats = _seats(table, roster, where, problems)
+    seats = _seats(table, roster, folder, where, problems)
     players = [player for seat in seats for player in seat]
     baseline = None
     if table.baseline:
@@ -96,9 +105,11 @@ def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: P
         baseline,
         tuple(conditions),
     )
-    if conditions and all(seats) and not experiment.size:
-        problems.add(f"{where}.pairs", '"self" needs a player that is in every seat.')
-    return experiment
+    with problems.at(f"{where}.seats"):
+        if not experiment.size and conditions and all(seats):
+            problems.add(f"{where}.pairs", '"self" needs a player that is in every seat.')
+        return experiment
+    return replace(experiment, pairing="self")
 
 
 def seated(name: str, roster: Roster, present: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from comity.core.keys import digest
 from comity.core.match import TrialRecord
 from comity.core.seats import SEATS
-from comity.games.script import templates_used
+from comity.games.script import chat_templates, templates_used
 from comity.study.conditions import Condition
 from comity.study.experiments import Experiment
 from comity.study.keys import keyed_settings
@@ -94,7 +94,8 @@ class Cell:
         if not self.condition.settings.chat:
             return None
         # Not even the chat's length is in it, so a longer chat goes on from a shorter one.
-        return digest(self._meeting, self.masked, self.condition.templates.used(["chat-opener"], 1))
+        names = chat_templates(self.condition.settings)
+        return digest(self._meeting, self.masked, self.condition.templates.used(names, 1))
 
     @cached_property
     def _designs(self) -> list[str]:
@@ -108,6 +109,7 @@ class Cell:
             condition.code and condition.code.key,
         )
         told = [self.told(place) for place in range(len(self.players))]
+        told += () if self._chat else self.masked
         return [digest(fixed, told, templates.used(names, n + 1)) for n in range(self.varieties[0])]
 
 
