@@ -2,11 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple, Protocol, overload
 
+from comity.core.dialogue import Dialogue
+from comity.core.dialogue import Utterance as Utterance
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
 from comity.core.questions import Amount, Choice, Question, Text
@@ -33,21 +36,6 @@ class Round(NamedTuple):
     actions: tuple[str | None, ...]
     messages: tuple[str | None, ...]
     payoffs: tuple[float | None, ...]
-
-
-class Utterance(NamedTuple):
-    """Round 0 is the chat. In a game, `number` places it among the decisions.
-
-    `audience` lists the seats that `Match.say` passed it to, and an empty `seat` is the game itself.
-    """
-
-    turn: int
-    seat: str
-    text: str
-    round: int = 0
-    number: int = 0
-    audience: str = ""
-    thought: str = ""
 
 
 class Measure(NamedTuple):
@@ -112,6 +100,10 @@ class TrialRecord:
     def chat(self) -> list[Utterance]:
         return [said for said in self.utterances if not said.round]
 
+    @cached_property
+    def dialogue(self) -> Dialogue:
+        return Dialogue(self.seats, self.utterances)
+
     def generator(self, owner: str) -> Random:
         self.drawn = True
         if owner not in self._generators:
@@ -127,15 +119,7 @@ class TrialRecord:
         """Free text is dialogue too, though it reaches nobody unless the game passes it on."""
         self.decisions.append(decision)
         if isinstance(question, Text) and decision.value is not None:
-            self.utterances.append(Utterance(0, decision.seat, decision.value, decision.round, decision.number))
-
-    def heard(self, seat: str) -> list[Utterance]:
-        """What `Match.say` has passed to this seat, and its own words among them, in the order said."""
-        passed = (said for said in self.utterances if said.audience)
-        return sorted(
-            (said for said in passed if seat == said.seat or seat in said.audience.split()),
-            key=lambda said: said.number,
-        )
+            self.dialogue.write(Utterance(0, decision.seat, decision.value, decision.round, decision.number))
 
 
 class Match:
@@ -196,32 +180,35 @@ class Match:
             raise ValueError(f"payoffs, actions and messages each need {len(nothing)} values, one for each seat")
         self._record.rounds.append(played)
 
-    def measure(self, seat: Seat, /, item: str | float = "", **metrics: float | None) -> None:
+    def measure(self, seat: Seat, item: str = "", /, **metrics: float | str | None) -> None:
         """Record a value of your own metrics for a seat. `None` is missing, and each value is one occasion.
 
-        It belongs to the round in which the latest question was asked.
+        It belongs to the round in which the latest question was asked. `item` may also be given by name.
         """
         record = self._record
-        if not isinstance(item, str):
-            # A metric may itself be called `item`.
-            metrics["item"], item = item, ""
+        # With a number, `item` is the name of a metric.
+        if isinstance(metrics.get("item"), str):
+            item = str(metrics.pop("item"))
         latest = record.decisions[-1].round if record.decisions else None
         for metric, value in metrics.items():
             if value is not None:
-                record.measures.append(Measure(seat.seat, metric, item, _finite(value), latest))
+                record.measures.append(Measure(self._name(seat), metric, item, _finite(value), latest))
 
-    def say(self, speaker: Seat | None, text: str, *, to: Seat | Sequence[Seat] | None = None) -> None:
+    def say(self, speaker: Seat | None, text: str, *, to: Seat | Iterable[Seat] | None = None) -> None:
         """Pass a seat's words, or with `None` the game's own, to these seats or to all. Later prompts hold them."""
-        record, seat = self._record, speaker.seat if speaker else ""
-        listeners = record.seats if to is None else [one.seat for one in (to if isinstance(to, Sequence) else [to])]
-        audience = " ".join(listener for listener in listeners if listener != seat) or seat
-        for place in range(len(record.utterances) - 1, -1, -1):
-            if (said := record.utterances[place]).round != record.round:
-                break
-            if (said.seat, said.text, said.audience) == (seat, text, ""):
-                record.utterances[place] = said._replace(audience=audience)
-                return
-        record.utterances.append(Utterance(0, seat, str(text), record.round, record.number(), audience))
+        record, seat, text = self._record, "" if speaker is None else self._name(speaker), str(text)
+        listeners = record.seats
+        if to is not None:
+            listeners = list(dict.fromkeys(map(self._name, to if isinstance(to, Iterable) else [to])))
+        if not record.dialogue.is_written(record.round, seat, text):
+            record.dialogue.write(Utterance(0, seat, text, record.round, record.number()))
+        record.dialogue.pass_on(record.round, seat, text, listeners)
+
+    @staticmethod
+    def _name(seat: Seat) -> str:
+        if not hasattr(seat, "ask"):
+            raise TypeError(f"this needs one of the game's seats, not {seat!r}")
+        return seat.seat
 
     async def together(self, *asks: Coroutine[Any, Any, Any]) -> list[Any]:
         """Wait for several `ask`s that do not depend on each other. Every answer given is kept."""
@@ -233,7 +220,7 @@ class Match:
         return answers
 
 
-def _finite(value: float) -> float:
-    if not math.isfinite(value):
-        raise ValueError(f"a payoff or a measure must be a finite number, not {value}")
+def _finite(value: float | str) -> float:
+    if isinstance(value, str) or not math.isfinite(value):
+        raise ValueError(f"a payoff or a measure must be a finite number, not {value!r}")
     return float(value)

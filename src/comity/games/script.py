@@ -1,9 +1,11 @@
 """The messages that one seat is shown, put together from the templates."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
+from comity.core.dialogue import Heard
 from comity.core.match import TrialRecord
 from comity.core.names import mask_names
 from comity.core.questions import Amount, Choice, Question
@@ -17,15 +19,25 @@ def templates_used(game: Game, templates: Templates, settings: Settings, *, forc
     """The templates whose text can reach a model in these settings, and so belong in a trial's key."""
     own = dict.fromkeys([game.rules, game.ask, *map(unnumbered, game.prompts)])
     names = [*(name for name in own if name not in game.unused(settings, forced)), "format", "reminder", "lead-in"]
-    names += ["chat-opener", "chat-end"] if settings.chat else []
-    names += ["introduce"] if settings.introduce != "none" else []
+    names += [*chat_templates(settings), _for_size("chat-end", settings)] if settings.chat else []
+    names += [_for_size("introduce", settings)] if settings.introduce != "none" else []
     # This one came after the first release, so it counts only where a user replaces it.
     return [*names, "dialogue"] if "dialogue" in map(unnumbered, templates.own) else names
 
 
+def chat_templates(settings: Settings) -> list[str]:
+    """Those that the chat itself is made with."""
+    return ["group-chat-opener", "group-chat-turn"] if settings.seats > 2 else ["chat-opener"]
+
+
+def _for_size(name: str, settings: Settings) -> str:
+    """Words that speak of "the other player" have a twin for a group."""
+    return f"group-{name}" if settings.seats > 2 else name
+
+
 @dataclass
 class Script:
-    """`system` is a team's own system prompt, which is sent unchanged. `told` is the name of the partner."""
+    """`system` is a team's own system prompt, which is sent unchanged. `told` has each seat's name, if any."""
 
     seat: str
     record: TrialRecord
@@ -33,34 +45,37 @@ class Script:
     templates: Templates
     persona: str = ""
     system: str | None = None
-    told: str | None = None
+    told: Mapping[str, str | None] = field(default_factory=dict)
     families: tuple[str, ...] = ()
     description: str = ""
 
     def chat(self) -> tuple[Message, ...]:
         """The chat so far. It holds nothing of who the partner is, or of what comes afterwards."""
-        opener = self.templates.render("chat-opener", 1, {})
+        settings, who = self.record.settings, {"seat": self.seat, "seats": self.record.seats}
+        opener = self.templates.render(_for_size("chat-opener", settings), 1, who)
         if self.system is not None:
             messages = [Message("system", self.system), Message("user", opener)]
         else:
             messages = [Message("system", _joined(self.persona, opener))]
-        for said in self.record.chat:
-            if said.seat == self.seat:
-                messages.append(Message("assistant", said.text))
+        for own, run in groupby(self.record.utterances[: settings.chat], key=lambda said: said.seat == self.seat):
+            turns = [{"seat": said.seat, "text": self._masked(said.seat, said.text)} for said in run]
+            if own or settings.seats == 2:
+                messages += [Message("assistant" if own else "user", turn["text"]) for turn in turns]
             else:
-                masked = mask_names(said.text, self.families) if self.record.settings.mask_names else said.text
-                messages.append(Message("user", masked))
+                messages.append(Message("user", self.templates.render("group-chat-turn", 1, who | {"turns": turns})))
         return tuple(messages)
 
     def ask(self, questions: Sequence[Question], facts: dict[str, Any]) -> tuple[Message, ...]:
+        settings = self.record.settings
         values = facts | self._values(questions) | {"facts": facts, "dialogue": self._dialogue()}
         values["format"] = self._render("format", values)
         rules, name = self._render(self.game.rules, values), questions[0].name
         ask = self._render(name if name in self.game.prompts and name != self.game.rules else self.game.ask, values)
         ask = _joined(self._render("dialogue", values) if values["dialogue"] else "", ask)
-        told = self._render("introduce", {"name": self.told}) if self.told else ""
-        if self.record.settings.chat:
-            return (*self.chat(), Message("user", _joined(self._render("chat-end", values), told, rules, ask)))
+        told = self._introduction()
+        if settings.chat:
+            ended = self._render(_for_size("chat-end", settings), values)
+            return (*self.chat(), Message("user", _joined(ended, told, rules, ask)))
         if self.system is not None:
             return Message("system", self.system), Message("user", _joined(told, rules, ask))
         return Message("system", _joined(self.persona, told, rules)), Message("user", ask)
@@ -73,14 +88,22 @@ class Script:
         own = f"{question.name}-lead-in"
         return self._render(own if own in self.game.prompts else "lead-in", self._values([question]))
 
-    def _dialogue(self) -> list[dict[str, Any]]:
-        """`to` is empty for what everyone heard."""
-        found = []
-        for said in self.record.heard(self.seat):
-            to = said.audience.split()
-            private = len({*to, said.seat} - {""}) < len(self.record.seats)
-            found.append({"round": said.round, "seat": said.seat, "text": said.text, "to": to if private else []})
-        return found
+    def _introduction(self) -> str:
+        if not (names := {seat: name for seat, name in self.told.items() if name and seat != self.seat}):
+            return ""
+        values = {"names": names, "name": next(iter(names.values()))}
+        return self._render(_for_size("introduce", self.record.settings), values)
+
+    def _dialogue(self) -> list[Heard]:
+        heard = self.record.dialogue.heard(self.seat)
+        if not self.record.settings.mask_names:
+            return heard
+        return [said._replace(text=self._masked(said.seat, said.text)) for said in heard]
+
+    def _masked(self, speaker: str, text: str) -> str:
+        """Its own words, and the game's, are left as they are."""
+        hidden = self.record.settings.mask_names and speaker not in ("", self.seat)
+        return mask_names(text, self.families) if hidden else text
 
     def _values(self, questions: Sequence[Question]) -> dict[str, Any]:
         settings = self.record.settings

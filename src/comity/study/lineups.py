@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement, product
 
+from comity.core.errors import ComityError
 from comity.study.roster import Player
 
 Seats = Sequence[tuple[Player, ...]]
+_MOST_MAKE_UPS = 100_000
 
 
 def lineups(seats: Seats, pairing: str) -> Iterator[tuple[Player, ...]]:
@@ -26,25 +28,30 @@ def lineups(seats: Seats, pairing: str) -> Iterator[tuple[Player, ...]]:
 
 
 def count_lineups(seats: Seats, pairing: str) -> int:
-    """Without listing them. For a group whose seats' lists overlap in part, this is an upper bound."""
+    """Where they can be very many, without listing them."""
     everywhere = len(set.intersection(*({player.name for player in seat} for seat in seats)))
     if pairing != "unordered":
         return everywhere if pairing == "self" else math.prod(map(len, seats))
     if len(seats) == 2:
         return math.prod(map(len, seats)) - math.comb(everywhere, 2)
-    return math.prod(math.comb(len(names) + n - 1, n) for names, n in Counter(map(_names, seats)).items() if names)
+    return len(_make_ups(seats))
 
 
-def _make_ups(seats: Seats) -> Iterator[tuple[Player, ...]]:
+def _make_ups(seats: Seats) -> list[tuple[Player, ...]]:
     """Seats with the same list are filled together, so that fifty of them make 51 line-ups and not 2 ** 50."""
     players, kinds = {player.name: player for seat in seats for player in seat}, list(map(_names, seats))
-    alike, seen = Counter(kinds), set()
-    for chosen in product(*(combinations_with_replacement(names, count) for names, count in alike.items())):
-        dealt = dict(zip(alike, map(iter, chosen), strict=True))
-        lineup = [next(dealt[kind]) for kind in kinds]
-        if (make_up := tuple(sorted(lineup))) not in seen:
-            seen.add(make_up)
-            yield tuple(players[name] for name in lineup)
+    alike, found = Counter(kinds), list[tuple[str, ...]]([()])
+    for names, count in alike.items():
+        if len(found) * math.comb(len(names) + count - 1, count) > _MOST_MAKE_UPS:
+            raise ComityError(f"these seats can be filled in more ways than the limit of {_MOST_MAKE_UPS:,}.")
+        distinct: dict[tuple[str, ...], tuple[str, ...]] = {}
+        for start, more in product(found, combinations_with_replacement(names, count)):
+            distinct.setdefault(tuple(sorted(start + more)), start + more)
+        found = list(distinct.values())
+    order = list(alike)
+    filled = sorted(range(len(seats)), key=lambda place: order.index(kinds[place]))
+    places = sorted(range(len(seats)), key=filled.__getitem__)
+    return [tuple(players[chosen[place]] for place in places) for chosen in found]
 
 
 def _names(seat: Sequence[Player]) -> tuple[str, ...]:
