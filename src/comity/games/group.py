@@ -1,0 +1,46 @@
+"""What the built-in games for groups have in common: their settings, their talk and their amounts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from comity.core.match import Match, Seat
+from comity.core.questions import Text
+from comity.core.settings import Settings
+from comity.games.observations import Played
+
+TAKES = ("rounds", "params", "talk", "horizon")
+
+
+def check_settings(settings: Settings) -> None:
+    if settings.talk == "announce":
+        raise ValueError(f'in {settings.game}, `talk` is "free" or "none"')
+    if settings.horizon == "random":
+        raise ValueError(f'in {settings.game}, `horizon` is "hidden" or "known"')
+
+
+def check_number(params: Mapping[str, Any], name: str, low: int, high: int, *, whole: bool = True) -> None:
+    value = params[name]
+    if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
+        kind = "a whole number" if whole else "a number"
+        raise ValueError(f"`params.{name}` should be {kind} from {low:,} to {high:,}, not {value!r}")
+
+
+async def talk(seats: Sequence[Seat], match: Match, time: int, facts: Callable[[int], Mapping[str, Any]]) -> list[str]:
+    """All speak in turn, and all hear. Each `time`, from 0, the next seat opens. `facts` takes a seat's place."""
+    said = [""] * len(seats)
+    for turn in range(len(seats)):
+        place = (time + turn) % len(seats)
+        said[place] = await seats[place].ask(Text("message"), **facts(place))
+        match.say(seats[place], said[place])
+    return said
+
+
+def amounts(played: Played) -> pl.LazyFrame:
+    """Each `amount` that was chosen, in a round that was left unfinished too."""
+    chosen = played.tables.decisions.lazy().filter(pl.col("question") == "amount", pl.col("value").is_not_null())
+    counted = played.seats.lazy().select("id", "seat", "condition")
+    return chosen.join(counted, on=["id", "seat"]).select(
+        "id", "seat", "round", "condition", amount=pl.col("value").cast(pl.Int64, strict=False)
+    )
