@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from comity.core.dialogue import Heard
 from comity.core.questions import Question
 from comity.core.requests import Message
 from comity.games.script import Script
@@ -30,7 +31,7 @@ class NewsScript(Script):
 
     def _render(self, name: str, values: dict[str, Any]) -> str:
         text = super()._render(name, values)
-        if name in (self.game.rules, "chat-end", "introduce"):
+        if name in (self.game.rules, "chat-end", "introduce", "group-chat-end", "group-introduce"):
             known, self._standing[name] = self._standing.get(name), text
             return "" if text == known else text
         if name in ("dialogue", "format", "reminder"):
@@ -41,12 +42,12 @@ class NewsScript(Script):
         self._rounds.update(line for line in lines if _is_past(line, self.record.round))
         return "\n".join(news).strip() or text
 
-    def _dialogue(self) -> list[dict[str, Any]]:
+    def _dialogue(self) -> list[Heard]:
         own = {decision.value for decision in self.record.decisions if decision.seat == self.seat}
         news, counted = [], Counter[tuple[Any, ...]]()
         for said in super()._dialogue():
-            counted[which := (said["round"], said["seat"], said["text"])] += 1
-            if counted[which] > self._heard[which] and not (said["seat"] == self.seat and said["text"] in own):
+            counted[which := (said.round, said.seat, said.text)] += 1
+            if counted[which] > self._heard[which] and not (said.seat == self.seat and said.text in own):
                 news.append(said)
         self._heard = counted
         return news
