@@ -3,14 +3,17 @@
 import copy
 import logging
 import random
+import shutil
+import sys
 
-import numpy as np
 import pytest
 import torch
-import transformers
+from kit.oracle import DEVICE, FAMILIES, assert_matches_oracle, drain, mixed_rows, oracle_score, steering, tiny, within
 
-from comity.core.requests import Steering
+from comity.core.errors import ComityError
+from comity.models.local.blocks import FastBlock
 from comity.models.local.engines import start_engine
+from comity.models.local.layouts import InPlace, Plain
 from comity.models.local.memory import Limits
 from comity.models.local.network import Network
 from comity.models.local.packed import PackedEngine
@@ -20,119 +23,18 @@ from comity.models.local.rows import Row
 from comity.models.local.sampling import Draw
 from comity.models.local.transfer import Upload
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-SHAPE = {
-    "vocab_size": 300,
-    "hidden_size": 64,
-    "intermediate_size": 96,
-    "num_hidden_layers": 4,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "head_dim": 32,
-    "initializer_range": 0.2,
-    "pad_token_id": 0,
-}
-FAMILIES = {
-    "llama": {},
-    "mistral": {"sliding_window": 16},
-    "qwen2": {},
-    "qwen3": {},
-    "gemma2": {"sliding_window": 16, "attn_logit_softcapping": 2.0, "final_logit_softcapping": 5.0},
-    "gemma3_text": {"sliding_window": 16, "layer_types": ["sliding_attention", "full_attention"] * 2},
-}
 
-
-def tiny(family, **settings):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, **SHAPE | FAMILIES.get(family, {}) | settings)
-    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
-    model.generation_config = transformers.GenerationConfig()
-    return model.eval().requires_grad_(False).to(DEVICE)
-
-
-def steering(seed):
-    rng = np.random.default_rng(seed)
-    return Steering(f"vector {seed}", {layer: 3 * rng.normal(size=64).astype("f") for layer in (seed % 2, 2)})
-
-
-def oracle(model, tokens, steer):
-    """Log-probabilities after every token, and each block's output at the last."""
-    outputs = []
-
-    def hook(layer):
-        def add(_module, _inputs, hidden):
-            if steer and layer in steer.offsets:
-                hidden = hidden + torch.tensor(steer.offsets[layer], device=DEVICE)
-            outputs.append(hidden[0, -1])
-            return hidden
-
-        return add
-
-    hooks = [block.register_forward_hook(hook(n)) for n, block in enumerate(model.model.layers)]
-    logits = model(torch.tensor([tokens], device=DEVICE)).logits[0]
-    for handle in hooks:
-        handle.remove()
-    return logits.log_softmax(-1), torch.stack(outputs).cpu().numpy()
-
-
-def oracle_score(model, row, branch):
-    scores = oracle(model, [*row.prompt, *branch], row.steering)[0][len(row.prompt) - 1 :]
-    return sum(scores[n, token].item() for n, token in enumerate(branch))
-
-
-def assert_matches_oracle(model, row):
-    if row.watch:
-        np.testing.assert_allclose(row.activations, oracle(model, row.prompt, row.steering)[1], atol=2e-3)
-    for branch, score in zip(row.branches, row.branch_scores, strict=True):
-        assert score == pytest.approx(oracle_score(model, row, branch), abs=2e-3)
-    if row.max_tokens:
-        scores = oracle(model, row.prompt + row.generated, row.steering)[0][len(row.prompt) - 1 : -1]
-        assert len(row.generated) == row.max_tokens
-        assert row.generated == scores.argmax(-1).tolist()
-
-
-def mixed_rows():
-    """Identical prompts under different vectors, prompts that share a prefix, and every kind of row."""
-    rng = random.Random(0)
-    rules = [rng.randrange(1, 300) for _ in range(40)]
-    prompts = [rules + [rng.randrange(1, 300) for _ in range(n)] for n in (0, 3, 3, 17)] + [[7], [7, 8, 9]]
-    every_token = tuple((token,) for token in range(0, 300, 30))
-    rows = []
-    for prompt in prompts:
-        for steer in (None, steering(0), steering(1)):
-            rows += [
-                Row(prompt, steer, max_tokens=rng.randrange(1, 12)),
-                Row(prompt, steer, branches=((5, 6, 7), (5, 6, 8), (5, 9), (4, 6, 7))),
-                Row(prompt, steer, watch=True),
-            ]
-    rows.append(Row(prompts[1], steering(0), branches=every_token))
-    rng.shuffle(rows)
-    return rows
-
-
-def within(limits, model):
-    engine = start_engine(model)
-    engine.restart(limits)
-    return engine
-
-
-def drain(engine, rows, join_every=0):
-    finished = []
-    for index, row in enumerate(rows):
-        engine.add(row)
-        if join_every and index % join_every == 0:
-            finished += engine.step()
-    while engine.busy:
-        finished += engine.step()
-    assert sorted(map(id, finished)) == sorted(map(id, rows))
-    return rows
-
-
+@pytest.mark.parametrize("kernels", ["compiled", "plain"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_batch_that_mixes_vectors_matches_the_oracle(family):
+def test_a_batch_that_mixes_vectors_matches_the_oracle(family, kernels, monkeypatch):
+    monkeypatch.setenv("COMITY_KERNELS", kernels)
     model = tiny(family)
     engine = start_engine(copy.deepcopy(model), cache_gb=0.01)
     assert isinstance(engine, PackedEngine)
+    if DEVICE == "cpu":
+        compiled = kernels == "compiled" and sys.platform == "linux" and bool(shutil.which("gcc"))
+        assert engine.method.layout is (InPlace if compiled else Plain)
+        assert isinstance(engine.network.forwards[0], FastBlock) == (compiled and "gemma" not in family)
     for row in drain(engine, mixed_rows(), join_every=7):
         assert_matches_oracle(model, row)
 
@@ -207,16 +109,6 @@ def test_the_padded_engine_matches_the_oracle():
         assert_matches_oracle(model, row)
 
 
-def test_an_architecture_that_does_not_fit_falls_back_and_says_so(caplog):
-    model = tiny("lfm2", layer_types=["conv", "full_attention"] * 2)
-    with caplog.at_level(logging.WARNING, "comity"):
-        engine = start_engine(copy.deepcopy(model))
-    assert isinstance(engine, PaddedEngine)
-    assert "padded batches" in caplog.text
-    for row in drain(engine, mixed_rows()[:12]):
-        assert_matches_oracle(model, row)
-
-
 def test_a_prefix_is_reused_under_the_same_steering_only():
     engine = start_engine(tiny("llama"))
     prompt = list(range(1, 51))
@@ -287,3 +179,70 @@ def test_bfloat16_stays_on_the_fast_path_and_near_the_oracle():
     for row in drain(engine, mixed_rows()):
         for branch, score in zip(row.branches, row.branch_scores, strict=True):
             assert score == pytest.approx(oracle_score(model, row, branch), abs=0.05)
+
+
+def test_steerings_share_the_blocks_up_to_the_first_that_is_steered():
+    model = tiny("llama")
+    engine, prompt = start_engine(copy.deepcopy(model)), list(range(1, 51))
+
+    def blocks_run(steer):
+        before = engine.block_tokens
+        assert_matches_oracle(model, *drain(engine, [Row(prompt, steer, branches=((4,), (5,)))]))
+        return (engine.block_tokens - before) / len(prompt)
+
+    assert [blocks_run(steer) for steer in (steering(1), steering(3), None)] == [4, 1, 1]
+    # One that starts lower moves the line down, and what was cached goes.
+    assert [blocks_run(steer) for steer in (steering(0), steering(1))] == [4, 2]
+
+
+LONGROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 10_000.0,
+    "original_max_position_embeddings": 55,
+    "short_factor": [1.0] * 8,
+    "long_factor": [9.0] * 8,
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "cause"),
+    [
+        ("lfm2", {"layer_types": ["conv", "full_attention"] * 2}, "Lfm2"),
+        ("gpt_oss", {"num_local_experts": 2, "num_experts_per_tok": 1, "sliding_window": 16}, "`s_aux`"),
+        ("phi3", {"rope_parameters": LONGROPE, "original_max_position_embeddings": 55, "head_dim": 16}, "`longrope`"),
+    ],
+)
+def test_an_architecture_that_does_not_fit_falls_back_and_says_why(family, settings, cause, caplog):
+    model = tiny(family, **settings)
+    with caplog.at_level(logging.WARNING, "comity"):
+        engine = start_engine(copy.deepcopy(model))
+    assert isinstance(engine, PaddedEngine)
+    assert "padded batches" in caplog.text
+    assert cause in caplog.text
+    for row in drain(engine, mixed_rows()[:20]):
+        assert_matches_oracle(model, row)
+
+
+@pytest.mark.parametrize(("slots", "batches"), [(1000, [40]), (300, [15, 15, 10]), (1, [1] * 40)])
+def test_the_padded_engine_takes_as_many_rows_as_its_memory_holds(slots, batches):
+    engine = PaddedEngine(Network(tiny("llama")), Limits(slots, 64, 64))
+    for first in range(1, 41):
+        engine.add(Row([first] * 20, watch=True))
+    assert [len(engine.step()) for _ in batches] == batches
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="int8 is for processors")
+@pytest.mark.parametrize("kernels", ["compiled", "plain"])
+def test_int8_moves_scores_a_little_although_some_inputs_are_far_larger_than_the_rest(kernels, monkeypatch):
+    monkeypatch.setenv("COMITY_KERNELS", kernels)
+    model = tiny("qwen2", initializer_range=0.05)
+    for block in model.model.layers:
+        block.post_attention_layernorm.weight[0] = 20
+    rows = drain(start_engine(copy.deepcopy(model), quantize="int8"), mixed_rows())
+    scored = [(row, *pair) for row in rows for pair in zip(row.branches, row.branch_scores, strict=True)]
+    assert 1e-3 < max(abs(score - oracle_score(model, row, branch)) for row, branch, score in scored) < 0.15
+
+
+def test_int8_is_refused_where_it_would_do_nothing():
+    with pytest.raises(ComityError, match="dense models on a processor"):
+        start_engine(tiny("mixtral", num_local_experts=2), quantize="int8")

@@ -17,13 +17,14 @@ _GB = 2**30
 class Limits:
     """The most that an engine holds: tokens in its cache, and rows and new tokens in one step.
 
-    `reserve` is the share of the cache that stays untouched until a large batch needs it.
+    `reserve` is the share of the cache that stays untouched unless a batch needs it to reach `ample_rows`.
     """
 
     slots: int
     rows: int
     step_tokens: int
     reserve: float = 0.0
+    ample_rows: int = 32
 
 
 class Need(NamedTuple):
@@ -72,21 +73,20 @@ def limits(need: Need, everyone: list[Need], portion: float = 1.0) -> Limits:
         free = int(portion * min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus))
         room = 0.7 * free * len(gpus)
         step_tokens = min(8192, max(256, free // len(everyone) // 2**21))
-        rows = min(step_tokens, 1024)
     else:
         # Main memory is shared with everything else.
         weights = sum(each.weight_bytes for each in everyone)
         room = min(max(2.5 * _GB, weights), portion * psutil.virtual_memory().available / 2)
-        # A processor's products are at full speed from some 30 rows for each core. More would only take memory.
         step_tokens = 384
-        rows = min(step_tokens, max(64, 32 * torch.get_num_threads()))
     if need.cache_gb:
         share = need.cache_gb * _GB
     else:
         fixed = [each.cache_gb * _GB for each in everyone if each.cache_gb]
         share = max((room - sum(fixed)) / (len(everyone) - len(fixed)), room / len(everyone) / 4)
-    reserve = 0.0 if gpus or need.cache_gb else 0.6
-    return Limits(max(64, min(int(share // need.token_bytes), 2**21)), rows, step_tokens, reserve)
+    reserve = 0.0 if gpus or need.cache_gb else 0.55
+    slots = max(64, min(int(share // need.token_bytes), 2**21))
+    # A processor's products are at full speed from some 20 rows for each core.
+    return Limits(slots, min(step_tokens, 1024), step_tokens, reserve, max(40, 20 * torch.get_num_threads()))
 
 
 budget = Budget()

@@ -107,7 +107,7 @@ class Network:
         # A block returns a tensor or a tuple, by architecture and version.
         hidden = output[0] if isinstance(output, tuple) else output
         if layer in self._offsets:
-            hidden = hidden + self._offsets[layer].to(hidden)[self._owners.to(hidden.device)]
+            hidden = hidden + torch.embedding(self._offsets[layer].to(hidden), self._owners.to(hidden.device))
         if self._watched:
             self._seen.append(hidden.to(self.device)[self._watched].float())
         return (hidden, *output[1:]) if isinstance(output, tuple) else hidden

@@ -54,8 +54,10 @@ class PrefixTree:
 
     def expect(self, slots: int) -> None:
         """Draw on the reserve for this many slots in use."""
-        # A quarter more, so that a trial's history outlasts the gap between two of its requests.
-        self._open = max(self._open, min(self._slots, slots + slots // 4 + 1))
+        self._open = max(self._open, min(self._slots, _with_slack(slots)))
+
+    def holds(self, slots: int, with_reserve: bool) -> bool:
+        return slots <= self._slots if with_reserve or self._open == self._slots else _with_slack(slots) <= self._open
 
     def root(self, steering_key: str) -> Node:
         """Keys and values depend on the steering as well as the tokens, so each has its own tree."""
@@ -103,3 +105,8 @@ class PrefixTree:
             node.pins -= 1
             if not node.pins:
                 self._idle[node] = None
+
+
+def _with_slack(slots: int) -> int:
+    """An eighth more, so that a trial's history outlasts the gap between two of its requests."""
+    return slots + slots // 8 + 1

@@ -91,7 +91,8 @@ class Schedule:
         path = heapq.heappop(self._waiting)
         self._extend(path, 0)
         needed = self._slots_for([*self.running, path])
-        if self.running and needed > self._limits.slots:
+        ample = len(self.running) >= self._limits.ample_rows
+        if self.running and not self._tree.holds(needed, with_reserve=not ample):
             self._send_back(path)
             return False
         self._tree.expect(needed)
