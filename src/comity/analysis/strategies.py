@@ -1,10 +1,12 @@
-"""Players as strategies: how they rank in a tournament, and which classic each is nearest to."""
+"""Players as strategies: which classics they follow, how they rank in a tournament, and which would spread."""
 
 import math
 
 import polars as pl
 
 from comity.analysis.estimates import SCHEMA, conform
+from comity.analysis.populations import evolved_shares, payoff_sign
+from comity.analysis.strategy_shares import strategy_shares
 from comity.core.tables import Tables
 
 OUTCOMES = ("CC", "CD", "DC", "DD")
@@ -24,7 +26,8 @@ CLASSICS = {
 
 def derived_metrics(metrics: pl.DataFrame, tables: Tables, seats: pl.DataFrame) -> pl.DataFrame:
     """The rows of the `metrics` table that are no mean of occasions."""
-    return pl.concat([nearest_strategies(metrics), ranking(metrics, tables)])
+    fitted = conform([*strategy_shares(tables, seats), *evolved_shares(metrics, tables, seats)], SCHEMA)
+    return pl.concat([nearest_strategies(metrics), ranking(metrics, tables), fitted])
 
 
 def nearest_strategies(metrics: pl.DataFrame) -> pl.DataFrame:
@@ -50,19 +53,23 @@ def nearest_strategies(metrics: pl.DataFrame) -> pl.DataFrame:
 def ranking(metrics: pl.DataFrame, tables: Tables) -> pl.DataFrame:
     """Among players that met the same partners. Each partner weighs the same, however many of its trials count."""
     keys = ["experiment", "condition", "seat"]
+    signs = pl.DataFrame(
+        [(*place, payoff_sign(condition)) for place, condition in tables.study.conditions.items()],
+        schema={"experiment": pl.String, "condition": pl.String, "sign": pl.Int64},
+        orient="row",
+    )
     by_partner = metrics.filter(pl.col("metric") == "payoff_per_round", ~pl.col("partner").is_in(["", "random"]))
     scores = (
         by_partner.sort("partner")
         .group_by(*keys, "player")
         .agg(pl.col("n").sum(), pl.col("estimate").mean().round(12), met=pl.col("partner").str.join("\n"))
+        .filter(pl.len().over(*keys, "met") > 1)
+        .join(signs, on=["experiment", "condition"])
+        .with_columns(rank=(pl.col("estimate") * pl.col("sign")).rank("min", descending=True).over(*keys, "met"))
     )
-    rows = []
-    for field in scores.filter(pl.len().over(*keys, "met") > 1).partition_by(*keys, "met"):
-        fewer_is_better = (
-            tables.study.experiments[field["experiment"][0]].conditions[field["condition"][0]].settings.unit == "years"
-        )
-        ranks = field["estimate"].rank("min", descending=not fewer_is_better)
-        for row, rank in zip(field.to_dicts(), ranks, strict=True):
-            row |= {"partner": "", "item": ""}
-            rows += [row | {"metric": "tournament_score"}, row | {"metric": "tournament_rank", "estimate": float(rank)}]
+    rows = [
+        row | {"metric": metric, "estimate": float(row[column]), "partner": "", "item": ""}
+        for row in scores.drop("met").iter_rows(named=True)
+        for metric, column in (("tournament_score", "estimate"), ("tournament_rank", "rank"))
+    ]
     return conform(rows, SCHEMA)

@@ -1,19 +1,31 @@
-"""Each player's strategy, and what it understood of the game."""
+"""Each player's rank and strategy, which players would spread, and what each understood of the game."""
 
 from collections import defaultdict
 
+import numpy as np
+
+from comity.analysis.populations import RoundRobin, round_robins
+from comity.analysis.replicator import DURATION, shares_at
 from comity.analysis.strategies import OUTCOMES
-from comity.report.blocks import NOTHING, Table, number, with_interval, with_n
-from comity.report.view import View
+from comity.analysis.strategy_shares import JOINED, STRATEGIES
+from comity.report.blocks import NOTHING, Block, Figure, Table, number, with_interval, with_n
+from comity.report.charts import _PALETTE, Spec, bars
+from comity.report.view import Row, View
+
+_MOST_POPULATIONS = 6
+# Half of the moves depart from any strategy by chance, so this is halfway to no fit at all.
+_POOR_FIT = 0.25
+_LEAST_SHOWN = 0.005
 
 
-def ranking_tables(view: View) -> list[Table]:
+def ranking_tables(view: View) -> list[Block]:
+    return [*_ranking(view), *_strategy_shares(view), *_populations(view)]
+
+
+def _ranking(view: View) -> list[Table]:
     after = {outcome: view.by_label("cooperation_after", item=outcome) for outcome in OUTCOMES}
     if not any(after.values()):
         return []
-    nearest = defaultdict(list)
-    for row in view.rows("nearest_strategy", item=None):
-        nearest[view.label(row)].append(row["item"])
     ranks, scores = view.by_label("tournament_rank"), view.by_label("tournament_score")
     players, conditions, rows = view.by_label("cooperation"), list(view.conditions), []
 
@@ -23,20 +35,127 @@ def ranking_tables(view: View) -> list[Table]:
     for label in sorted(players, key=place):
         rank, score = (found.get(label, {}).get("estimate") for found in (ranks, scores))
         chances = [with_interval(after[outcome].get(label)) for outcome in OUTCOMES]
-        rows.append([number(rank, 0), label, number(score), *chances, " or ".join(nearest[label]) or NOTHING])
+        rows.append([number(rank, 0), label, number(score), *chances])
     caption = (
         "Ranked by payoff, with each partner weighing the same, among players that met the same partners. Then the "
-        "chance to cooperate after each outcome, own move first, and the classic strategy nearest to those chances. "
-        "An outcome that never came up cannot tell strategies apart."
+        "chance to cooperate after each outcome, own move first."
     )
-    columns = [
-        "Rank",
-        "Player",
-        view.title("payoff_per_round") if ranks else "Payoff",
-        *(f"After {outcome}" for outcome in OUTCOMES),
-        "Nearest",
-    ]
+    payoff = view.title("payoff_per_round") if ranks else "Payoff"
+    columns = ["Rank", "Player", payoff, *(f"After {outcome}" for outcome in OUTCOMES)]
     return [Table("Ranking and strategies", caption, columns, rows)]
+
+
+def _strategy_shares(view: View) -> list[Block]:
+    errors = view.by_label("strategy_error")
+    if not errors:
+        return []
+    shares: dict[str, list[Row]] = defaultdict(list)
+    for row in view.every_row("strategy_share"):
+        shares[view.label(row)].append(row)
+    items = {row["item"] for label in errors for row in shares[label] if row["estimate"] >= _LEAST_SHOWN}
+    order = list(STRATEGIES)
+    panels = {
+        item: [
+            # A share has the colour and the trials of its player's cooperation.
+            view.datum(row | {"metric": "cooperation"}, tip=f"{label}: {item} {with_n(row)}")
+            for label in errors
+            for row in shares[label]
+            if row["item"] == item
+        ]
+        for item in sorted(items, key=lambda item: (JOINED in item, [*map(order.index, item.split(JOINED))]))
+    }
+    rows = [[label, _mixture(shares[label]), with_interval(row), f"{row['n']:,}"] for label, row in errors.items()]
+    method = "The share of subjects that follow each strategy, fitted as by Dal Bó and Fréchette, with 95% intervals."
+    if any(JOINED in item for item in items):
+        method += " Where names are joined by +, these games cannot tell them apart, and the share is their sum."
+    if poor := [label for label, row in errors.items() if row["estimate"] > _POOR_FIT]:
+        who = "; ".join(poor) if len(poor) <= 3 else f"{len(poor):,} of these"
+        method += f" The strategies describe {who} poorly: over {_POOR_FIT:.0%} of the moves depart from them."
+    if view.seats_differ:
+        method += " The seats differ; this is seat a unless marked."
+    errs = "Error is the chance that a move departs from its subject's strategy. Shares that round to 0 are left out."
+    return [
+        Figure("Strategy shares", method, bars(panels, shares=list(panels))),
+        Table("Strategies followed", f"{method} {errs}", ["Player", "Shares", "Error", "Subjects"], rows),
+    ]
+
+
+def _mixture(shares: list[Row]) -> str:
+    shown = sorted((row for row in shares if row["estimate"] >= _LEAST_SHOWN), key=lambda row: -row["estimate"])
+    return "; ".join(f"{row['item']} {with_interval(row)}" for row in shown)
+
+
+def _populations(view: View) -> list[Block]:
+    robins, reasons = round_robins(view.results.metrics, view.results.tables, view.name)
+    blocks: list[Block] = []
+    if robins:
+        caption = (
+            "The replicator dynamics from equal shares: a player spreads while it does better than the population's "
+            "mean. The evolved share is the mean over the second half, right of the dashed line. Time is on a "
+            "square-root scale."
+        )
+        if len(robins) > _MOST_POPULATIONS:
+            caption += f" Only the first {_MOST_POPULATIONS} conditions are drawn; the metrics table has all."
+        blocks += [Figure("Shares over time", caption, _over_time(robins[:_MOST_POPULATIONS])), _evolved(view)]
+    if reasons:
+        conditions = defaultdict(list)
+        for condition, reason in reasons.items():
+            conditions[reason].append(condition)
+        rows = [
+            ["All" if len(names) == len(view.conditions) else "; ".join(names), f"{reason[0].upper()}{reason[1:]}."]
+            for reason, names in conditions.items()
+        ]
+        caption = "An evolved share takes a full round robin of a symmetric game."
+        blocks.append(Table("Why there is no evolved share", caption, ["Conditions", "Reason"], rows))
+    return blocks
+
+
+def _evolved(view: View) -> Table:
+    places = {condition: place for place, condition in enumerate(view.conditions)}
+    shares = sorted(view.every_row("evolved_share"), key=lambda row: (places[row["condition"]], -row["estimate"]))
+    caption = "Intervals come from resampling each pair's trials, and have no width where nothing was left to chance."
+    if any(row["low"] is None for row in shares):
+        caption += " Where there is none, no pair has two trials to resample: raise `repeats`."
+    rows = [[view.label(row), with_interval(row), f"{row['n']:,}"] for row in shares]
+    return Table("Evolved shares", caption, ["Player", "Evolved share", "Trials"], rows)
+
+
+def _over_time(robins: list[RoundRobin]) -> Spec:
+    """A band for each of the players that ever grow largest, and one for the rest."""
+    times = np.linspace(0, 1, 201) ** 2 * DURATION
+    paths = [dict(zip(one.players, shares_at(one.payoffs[None], times)[:, 0].T, strict=True)) for one in robins]
+    peaks: dict[str, float] = {}
+    for player, path in (item for each in paths for item in each.items()):
+        peaks[player] = max(peaks.get(player, 0), path.max())
+    named = sorted(peaks, key=lambda player: -peaks[player])[: len(_PALETTE)]
+    rest = [f"{len(peaks) - len(named):,} more"] if len(peaks) > len(named) else []
+    series = [*named, *rest]
+    colour = {
+        "field": "player",
+        "title": None,
+        "scale": {"domain": series, "range": [*_PALETTE, "#cccccc"]},
+        "legend": {"labelLimit": 300, "columns": 3},
+    }
+    time = {"field": "time", "type": "quantitative", "title": "Time", "scale": {"type": "sqrt"}}
+    time |= {"axis": {"values": [DURATION * part for part in (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1)]}}
+    share = {"field": "share", "type": "quantitative", "title": "Share", "scale": {"domain": [0, 1]}}
+    halfway = {"data": {"values": [{"time": DURATION / 2}]}, "mark": {"type": "rule", "strokeDash": [4, 3]}}
+    panels = []
+    for robin, each in zip(robins, paths, strict=True):
+        bands = {player: each[player] for player in named if player in each}
+        bands |= dict.fromkeys(rest, 1 - sum(bands.values(), np.zeros_like(times)))
+        values = [
+            {"time": at, "share": value, "player": player, "place": series.index(player)}
+            for player, path in bands.items()
+            for at, value in zip(times.round(3).tolist(), path.round(4).tolist(), strict=True)
+        ]
+        stacked = {"x": time, "y": share, "color": colour, "order": {"field": "place"}}
+        layers = [
+            {"data": {"values": values}, "mark": {"type": "area", "clip": True}, "encoding": stacked},
+            halfway | {"encoding": {"x": time}},
+        ]
+        panels.append({"title": robin.condition, "width": 320, "height": 200, "layer": layers})
+    return {"concat": panels, "columns": 2, "spacing": 24}
 
 
 def comprehension_tables(view: View) -> list[Table]:

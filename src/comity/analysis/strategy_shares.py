@@ -1,0 +1,145 @@
+"""`strategy_share`: the strategy frequency estimation method of Dal Bó and Fréchette (2011)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from comity.analysis.declared import game_of
+from comity.analysis.mixture import Subjects, fit_mixtures
+from comity.core.description import ConditionDescription
+from comity.core.keys import seed_of
+from comity.core.tables import Tables
+
+# A strategy starts in its state 0. A state is a move, and the next state after CC, CD, DC and DD, own move first.
+STRATEGIES = {
+    "always-defect": [("D", (0, 0, 0, 0))],
+    "always-cooperate": [("C", (0, 0, 0, 0))],
+    "grim": [("C", (0, 1, 1, 1)), ("D", (1, 1, 1, 1))],
+    "tit-for-tat": [("C", (0, 1, 0, 1)), ("D", (0, 1, 0, 1))],
+    "win-stay-lose-shift": [("C", (0, 1, 1, 0)), ("D", (0, 1, 1, 0))],
+    "t2": [("C", (0, 1, 1, 1)), ("D", (2, 2, 2, 2)), ("D", (0, 0, 0, 0))],
+}
+# Between the names of strategies that the games cannot tell apart, in an `item`.
+JOINED = " + "
+_NAMES = list(STRATEGIES)
+_GROUP = ["experiment", "condition", "player", "shown_seat"]
+
+
+def strategy_shares(tables: Tables, seats: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    """The rows of `strategy_share` and `strategy_error`, for each player over all its partners."""
+    for name, experiment in tables.study.experiments.items():
+        conditions = pl.DataFrame(
+            [
+                (condition, seat, actions[1], one.settings.noise > 0)
+                for condition, one in experiment.conditions.items()
+                if _repeats_two_actions(one)
+                for seat, actions in (("a", one.settings.actions), ("b", one.settings.actions_b))
+            ],
+            schema={"condition": pl.String, "seat": pl.String, "defection": pl.String, "noisy": pl.Boolean},
+            orient="row",
+        )
+        sides = seats.filter(experiment=name).join(conditions, on=["condition", "seat"]).sort("id", "seat")
+        if sides.is_empty():
+            continue
+        groups = _subjects(_with_errors(sides, tables), tables)
+        for (_, condition, player, seat), fit in zip(groups, fit_mixtures(list(groups.values())), strict=True):
+            row: dict[str, Any] = {
+                "experiment": name,
+                "condition": condition,
+                "player": player,
+                "seat": seat,
+                "partner": "",
+            }
+            row |= {"n": int(groups[name, condition, player, seat].number.sum())}
+            for members, share in fit.shares.items():
+                item = JOINED.join(_NAMES[member] for member in members)
+                yield row | {"metric": "strategy_share", "item": item} | share._asdict()
+            yield row | {"metric": "strategy_error", "item": ""} | fit.error._asdict()
+
+
+def _repeats_two_actions(condition: ConditionDescription) -> bool:
+    settings = condition.settings
+    two = len(settings.actions) == len(settings.actions_b) == 2
+    return two and "cooperation_after" in game_of(condition).metrics_for(settings)
+
+
+def _with_errors(sides: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    """Each seat that moved, with its number of `moves` and, under each strategy's name, how many departed from it.
+
+    A player is judged on what it chose, and a strategy reacts to what was played: with noise, the two differ.
+    """
+    who = sides.lazy().with_row_index("side").select("id", "seat", "side", "defection", "noisy")
+    made = tables.moves.lazy().join(who, on=["id", "seat"])
+    made = made.select("id", "round", "side", played=pl.col("action") == pl.col("defection"))
+    chosen = tables.decisions.lazy().filter(question="action").join(who.filter("noisy"), on=["id", "seat"])
+    chosen = chosen.select("side", "round", chosen=pl.col("value") == pl.col("defection"))
+    moves = (
+        made.join(chosen, on=["side", "round"], how="left")
+        .select("id", "round", "side", "played", chosen=pl.coalesce("chosen", "played"))
+        .sort("round", "side")
+        .collect()
+    )
+    side, played = moves["side"].to_numpy(), moves["played"].to_numpy()
+    # A trial's two seats are neighbours, and both move in every round.
+    outcomes = 2 * played + played.reshape(-1, 2)[:, ::-1].ravel()
+    errors = _errors(side, moves["round"].to_numpy(), outcomes, moves["chosen"].to_numpy(), len(sides))
+    counts = dict(zip(_NAMES, errors.T, strict=True)) | {"moves": np.bincount(side, minlength=len(sides))}
+    return sides.hstack(pl.DataFrame(counts)).filter(pl.col("moves") > 0)
+
+
+def _errors(
+    side: NDArray[Any], rounds: NDArray[Any], outcomes: NDArray[Any], defected: NDArray[Any], sides: int
+) -> NDArray[np.int64]:
+    """Take every strategy through every seat's game, a round of all the games at a time."""
+    machines = list(STRATEGIES.values())
+    starts = np.cumsum([0, *map(len, machines[:-1])])
+    defects = np.array([move == "D" for machine in machines for move, _ in machine])
+    after = np.concatenate(
+        [start + np.array([to for _, to in one]) for start, one in zip(starts, machines, strict=True)]
+    )
+    states, errors = np.tile(starts, (sides, 1)), np.zeros((sides, len(machines)), np.int64)
+    for rows in np.split(np.arange(len(side)), np.flatnonzero(np.diff(rounds)) + 1):
+        playing = side[rows]
+        now = states[playing]
+        errors[playing] += defects[now] != defected[rows, None]
+        states[playing] = after[now, outcomes[rows, None]]
+    return errors
+
+
+def _subjects(sides: pl.DataFrame, tables: Tables) -> dict[tuple[str, ...], Subjects]:
+    """A subject is a trial's seat, or all the games in seat a of one `subject` of an import.
+
+    Where a player has named subjects, its other seats are left out: they may be the same people, or the same games.
+    """
+    named = pl.col("subject").is_not_null() & (pl.col("seat") == "a")
+    cell = pl.len().over(*_GROUP, "partner", "seat")
+    subjects = (
+        sides.join(tables.trials.select("id", drawn=pl.col("twin").is_null()), on="id", maintain_order="left")
+        .filter((pl.col("seat") == "a") | ~named.any().over(_GROUP))
+        # Each cell of a study weighs the same, however many of its trials count. An import has no planned cells.
+        .with_columns(weight=pl.lit(1.0) if tables.study.imported else 1 / cell)
+        .with_columns(subject=pl.when(named).then("subject"), own=pl.when(~named).then(pl.int_range(pl.len())))
+        .group_by(*_GROUP, "subject", "own", maintain_order=True)
+        .agg(pl.col("moves", *_NAMES).sum(), pl.col("weight", "drawn", "cluster").first())
+    )
+    weight = pl.col("weight").sort()
+    clusters = subjects.group_by(*_GROUP, "cluster").agg(weight.sum(), pl.col("drawn").first())
+    drawn_weight = (pl.col("weight") * pl.col("drawn")).sort()
+    spread = clusters.group_by(_GROUP).agg(
+        spread=(drawn_weight.pow(2).sum() / drawn_weight.sum() / weight.sum()).fill_nan(0)
+    )
+    columns = ["moves", "weight", "drawn", *_NAMES]
+    patterns = subjects.group_by(*_GROUP, *columns).len().join(spread, on=_GROUP).sort(*_GROUP, *columns)
+    values = patterns.select("len", "spread", *columns).cast(pl.Float64).to_numpy()
+    sizes = patterns.group_by(_GROUP, maintain_order=True).len()
+    groups = {}
+    for key, part in zip(
+        sizes.drop("len").rows(), np.split(values, sizes["len"].cum_sum().to_list()[:-1]), strict=False
+    ):
+        count, spreads, moves, weights, drawn = part[:, :5].T
+        seed = seed_of(tables.study.seed, "strategy_share", *key)
+        groups[key] = Subjects(part[:, 5:], moves, count, weights / (weights @ count), drawn > 0, spreads[0], seed)
+    return groups
