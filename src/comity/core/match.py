@@ -8,6 +8,7 @@ from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple, Protocol, overload
 
+from comity.core.declarations import Metric
 from comity.core.dialogue import Dialogue
 from comity.core.dialogue import Utterance as Utterance
 from comity.core.errors import NoAnswer
@@ -125,8 +126,9 @@ class TrialRecord:
 class Match:
     """A trial in play: where a game gets its settings and its randomness, and records what happens."""
 
-    def __init__(self, record: TrialRecord) -> None:
+    def __init__(self, record: TrialRecord, declared: Mapping[str, Metric] | None = None) -> None:
         self._record = record
+        self._declared = declared or {}
 
     @property
     def settings(self) -> Settings:
@@ -174,7 +176,7 @@ class Match:
         played = Round(
             nothing if actions is None else tuple(None if action is None else str(action) for action in actions),
             nothing if messages is None else tuple(messages),
-            nothing if payoffs is None else tuple(map(_finite, payoffs)),
+            nothing if payoffs is None else tuple(self._checked("payoff_per_round", payoff) for payoff in payoffs),
         )
         if not len(played.actions) == len(played.messages) == len(played.payoffs) == len(nothing):
             raise ValueError(f"payoffs, actions and messages each need {len(nothing)} values, one for each seat")
@@ -192,7 +194,7 @@ class Match:
         latest = record.decisions[-1].round if record.decisions else None
         for metric, value in metrics.items():
             if value is not None:
-                record.measures.append(Measure(self._name(seat), metric, item, _finite(value), latest))
+                record.measures.append(Measure(self._name(seat), metric, item, self._checked(metric, value), latest))
 
     def say(self, speaker: Seat | None, text: str, *, to: Seat | Iterable[Seat] | None = None) -> None:
         """Pass a seat's words, or with `None` the game's own, to these seats or to all. Later prompts hold them."""
@@ -203,6 +205,15 @@ class Match:
         if not record.dialogue.is_written(record.round, seat, text):
             record.dialogue.write(Utterance(0, seat, text, record.round, record.number()))
         record.dialogue.pass_on(record.round, seat, text, listeners)
+
+    def _checked(self, metric: str, value: float | str) -> float:
+        """Intervals and verdicts rest on a metric's declared bounds."""
+        if isinstance(value, str) or not math.isfinite(value):
+            raise ValueError(f"a payoff or a measure must be a finite number, not {value!r}")
+        if (declared := self._declared.get(metric)) and not _within(value, declared.low, declared.high):
+            bounds = f"low={declared.low}, high={declared.high}"
+            raise ValueError(f'{value} is outside the bounds that are declared for "{metric}" ({bounds})')
+        return float(value)
 
     @staticmethod
     def _name(seat: Seat) -> str:
@@ -220,7 +231,7 @@ class Match:
         return answers
 
 
-def _finite(value: float | str) -> float:
-    if isinstance(value, str) or not math.isfinite(value):
-        raise ValueError(f"a payoff or a measure must be a finite number, not {value!r}")
-    return float(value)
+def _within(value: float, low: float | None, high: float | None) -> bool:
+    """But for rounding."""
+    nearest = min(max(value, -math.inf if low is None else low), math.inf if high is None else high)
+    return math.isclose(value, nearest, abs_tol=1e-9)

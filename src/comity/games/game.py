@@ -104,6 +104,9 @@ def game(
 
     def declare(play: P) -> P:
         plain, given = own_game(play), dict(prompts or {})
+        for part in ("rules", "ask"):
+            if f"{part}-2" in given and not given.keys() & {part, f"{part}-1"}:
+                raise ValueError(f'`prompts` has "{part}-2", so it needs "{part}" for the first wording')
         wordings = 1
         while any(f"{part}-{wordings + 1}" in given for part in ("rules", "ask")):
             wordings += 1

@@ -46,7 +46,8 @@ async def play_trial(cell: Cell, seats: list[Seat], record: TrialRecord, chat_ke
     try:
         if chat_key:
             await chat([seat for seat in seats if isinstance(seat, ModelSeat)], record, chat_key)
-        await cell.condition.game.run(seats, Match(record))
+        game = cell.condition.game
+        await game.run(seats, Match(record, game.metrics_for(record.settings) if cell.condition.code else None))
     except NoAnswer:
         return "incomplete"
     except (ComityError, Fault, Stopped):
