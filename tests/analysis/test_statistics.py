@@ -1,123 +1,82 @@
-"""The statistics by simulation, all-or-nothing trials included."""
+"""The intervals and verdicts by simulation. benchmarks/verdicts.py has a larger grid."""
 
 import numpy as np
 import pytest
-from kit.mock_server import text_of
+from kit import simulation as sim
 from scipy import stats
 
-from comity.analysis import statistics
-from comity.analysis.comparisons import TOO_FEW
-from comity.analysis.statistics import Sums, Units
-
-BEHAVIOURS = {
-    "ten rounds": lambda rng, p, shape: rng.binomial(10, p, shape) / 10,
-    "all or nothing": lambda rng, p, shape: rng.binomial(1, p, shape).astype(float),
-    "streaky": lambda rng, p, shape: rng.binomial(10, rng.beta(p, 1 - p, shape)) / 10,
-}
+from comity.analysis import statistics, verdicts
+from comity.analysis.looks import levels
 
 
-def units(values):
-    return Units(np.asarray(values, float), np.ones(len(values)))
+@pytest.mark.parametrize("design", sim.DESIGNS, ids=lambda design: design.__name__)
+@pytest.mark.parametrize("behaviour", ["all or nothing", "conditional"])
+def test_a_difference_is_covered_93_times_in_100_and_a_false_claim_supported_at_most_6(design, behaviour):
+    for p, q, n in ((0.05, 0.05, 10), (0.6, 0.45, 10), (0.5, 0.5, 5)):
+        covered, supported = sim.coverage_and_false_support(design, behaviour, p, q, n, 1500)
+        assert covered >= 0.93 or n < 10
+        assert supported <= 0.06
 
 
-@pytest.mark.parametrize("behaviour", BEHAVIOURS)
-@pytest.mark.parametrize("n", [10, 20, 60])
-def test_intervals_cover_the_truth_at_least_93_times_in_100(behaviour, n):
-    rng = np.random.default_rng(0)
-    for truth in (0.02, 0.1, 0.3, 0.5, 0.9):
-        x = BEHAVIOURS[behaviour](rng, truth, (4000, n))
-        low, high = statistics.interval(Sums(n, x.sum(1), n, (x**2).sum(1), x.sum(1), n), 0, 1)
-        assert np.mean((low <= truth) & (truth <= high)) >= 0.93, truth
+@pytest.mark.parametrize("behaviour", sim.BEHAVIOURS)
+def test_a_mean_is_covered_93_times_in_100(behaviour):
+    for design, p in ((sim.apart, 0.05), (sim.uneven, 0.5), (sim.self_play, 0.3)):
+        assert sim.coverage_of_a_mean(design, behaviour, p, 10, 1500) >= 0.93
 
 
-@pytest.mark.parametrize("behaviour", BEHAVIOURS)
-def test_intervals_for_a_difference_cover_it_at_least_93_times_in_100(behaviour):
-    rng = np.random.default_rng(1)
-    for p, q in ((0.05, 0.05), (0.5, 0.5), (0.9, 0.4)):
-        draws = zip(BEHAVIOURS[behaviour](rng, p, (1000, 10)), BEHAVIOURS[behaviour](rng, q, (1000, 10)), strict=True)
-        ends = np.array([statistics.welch_interval(units(x), units(y), [(0, 1)] * 2) for x, y in draws])
-        assert np.mean((ends[:, 0] <= p - q) & (p - q <= ends[:, 1])) >= 0.93
+def test_planned_looks_have_obrien_and_flemings_levels_and_keep_false_verdicts_down():
+    assert levels([1, 2, 3, 4], 0.05) == pytest.approx([0.00005, 0.0042, 0.0194, 0.0430], abs=1e-4, rel=0.02)
+    assert sim.false_verdicts_over_looks("streaky", 0.5, (10, 20, 30, 40), 2000) <= 0.06
 
 
-def test_intervals_cover_when_trials_come_in_clusters_that_agree():
-    rng = np.random.default_rng(2)
-    sizes = rng.integers(1, 6, (4000, 15))
-    totals = sizes * rng.binomial(1, 0.3, sizes.shape)
-    sums = Sums(15, totals.sum(1), sizes.sum(1), (totals**2).sum(1), (totals * sizes).sum(1), (sizes**2).sum(1))
-    low, high = statistics.interval(sums, 0, 1)
-    assert np.mean((low <= 0.3) & (high >= 0.3)) >= 0.93
+def test_few_reports_have_a_finding_when_nothing_is_there():
+    assert sim.reports_with_a_finding("ten rounds", 0.5, 10, 200) <= 0.06
 
 
-@pytest.mark.parametrize("behaviour", BEHAVIOURS)
-def test_with_no_effect_there_are_at_most_6_false_alarms_in_100(behaviour):
-    """The partners differ a lot and are met unevenly, which would fool a test that ignored them."""
-    rng, draw = np.random.default_rng(3), BEHAVIOURS[behaviour]
-    between, among = [], []
-    for seed in range(1000):
-        strata = [(units(draw(rng, p, n)), units(draw(rng, p, 12 - n))) for p, n in ((0.2, 8), (0.8, 4))]
-        between.append(statistics.permutation_test(strata, seed).p)
-        among.append(statistics.groups_test([units(draw(rng, 0.3, 5)) for _ in range(3)], seed).p)
-    assert np.mean(np.array(between) <= 0.05) <= 0.06
-    assert np.mean(np.array(among) <= 0.05) <= 0.06
+@pytest.mark.parametrize("behaviour", ["ten rounds", "all or nothing", "streaky"])
+def test_for_ordinary_data_the_interval_is_about_as_wide_as_welchs(behaviour):
+    assert sim.width_over_welch(behaviour, 0.3, 0.7, 30, 200) == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize(("hits", "other", "n"), [(9, 3, 10), (130, 110, 200)])
-def test_the_permutation_test_agrees_with_fishers_exact_one(hits, other, n):
-    groups = [units(np.arange(n) < count) for count in (hits, other)]
-    exact = stats.fisher_exact([[hits, n - hits], [other, n - other]]).pvalue
-    assert statistics.permutation_test([tuple(groups)], 0).p == pytest.approx(exact, abs=0.007)
-    assert statistics.groups_test(groups, 0).p == pytest.approx(exact, abs=0.007)
+@pytest.mark.parametrize(("p", "q", "expect", "margin"), [(0.6, 0.45, "higher", None), (0.3, 0.3, "same", 0.15)])
+def test_the_repeats_said_to_be_needed_settle_a_claim_70_to_95_times_in_100(p, q, expect, margin):
+    claim = sim.HIGHER.model_copy(update={"expect": expect, "margin": margin})
+    assert 0.7 <= sim.power_when_followed("streaky", p, q, claim, 500) <= 0.95
 
 
-def test_welch_and_holm_give_the_textbook_values():
-    x, y = [1.0, 4, 2, 8], [3.0, 9, 11, 12, 10]
-    expected = stats.ttest_ind(x, y, equal_var=False).confidence_interval()
-    assert statistics.welch_interval(units(x), units(y), [(np.nan, np.nan)] * 2) == pytest.approx(tuple(expected))
-    assert statistics.holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
+def test_p_is_the_level_at_which_the_interval_just_reaches_zero():
+    found = sim.contrast(sim.apart(np.random.default_rng(0), sim.BEHAVIOURS["streaky"], 0.7, 0.4, (300, 12)))
+    p = statistics.p_values(lambda alpha, rows: found.ends(alpha, rows)[0], np.full(300, 0.05))
+    assert ((p < 0.05) == (found.ends()[0] > 0)).all()
+    assert found.ends(p)[0][p < 1] == pytest.approx(0, abs=1e-4)
+    assert 0.1 < np.mean(p < 0.05) < 0.9
 
 
-def test_a_player_is_compared_with_its_own_plain_model_and_small_n_is_named(play, server):
-    server.script = lambda body: "<ans>cooperate</ans>" if "Be kind" in text_of(body) else "<ans>defect</ans>"
-    run = play(
-        server.models("m"),
-        {"kind": {"model": "m", "persona": "Be kind."}},
-        a=["m", "kind"],
-        b=["always-defect", "tit-for-tat"],
-        rounds=2,
-        repeats=3,
+def test_the_interval_is_the_documented_formula_and_with_no_bounds_welchs():
+    x, y = np.array([0.9, 0.4, 0.7, 1.0, 0.6, 0.8, 0.2, 0.9]), np.array([0.1, 0.5, 0.0, 0.3, 0.9, 0.4, 0.0, 0.2])
+
+    def reach(values):
+        m, h = values.mean(), stats.t.ppf(0.975, 7) * stats.sem(values)
+        k = h**2 / (m * (1 - m))
+        low, high = (m + k / 2 + np.array([-1, 1]) * np.sqrt(k * m * (1 - m) + k**2 / 4)) / (1 + k)
+        return max(m - low, h), max(high - m, h)
+
+    found = sim.contrast([sim.Cell("x", x[None]), sim.Cell("y", y[None])])
+    (d1, u1), (d2, u2), gap = reach(x), reach(y), x.mean() - y.mean()
+    assert np.ravel(found.ends()) == pytest.approx([gap - np.hypot(d1, u2), gap + np.hypot(u1, d2)])
+    unbounded = found.least._replace(low=np.full((1, 2), np.nan), high=np.full((1, 2), np.nan))
+    welch = stats.ttest_ind(x, y, equal_var=False).confidence_interval()
+    assert np.ravel(statistics.interval(unbounded)) == pytest.approx(tuple(welch))
+
+
+def test_trials_that_all_agree_leave_room_for_those_of_another_kind():
+    found = sim.contrast([sim.Cell("x", np.ones((1, 10))), sim.Cell("y", np.zeros((1, 10)))])
+    assert np.ravel(found.ends()) == pytest.approx([0.025**0.1, 1])
+
+
+def test_the_smallest_effect_said_to_be_within_reach_is_found_about_four_times_in_five():
+    effect = verdicts.smallest_effect([1, -1], [100, 100], 0.05)
+    cells = sim.apart(
+        np.random.default_rng(0), sim.BEHAVIOURS["all or nothing"], 0.5 + effect / 2, 0.5 - effect / 2, (1000, 100)
     )
-    rows = {
-        row["partner"]: row for row in run.table("comparisons").filter(kind="player", metric="cooperation").to_dicts()
-    }
-    assert [rows[""][key] for key in ("player", "versus", "n", "n_versus", "difference", "note")] == [
-        "kind",
-        "m",
-        6,
-        6,
-        1,
-        "",
-    ]
-    assert rows[""]["p"] == pytest.approx(2 / 400, abs=0.002)
-    assert rows["tit-for-tat"]["note"] == TOO_FEW
-
-
-@pytest.mark.parametrize(
-    ("player", "expect", "margin", "repeats", "verdict"),
-    [
-        ("random-0.1", "higher", None, 20, "supported"),
-        ("random-0.1", "lower", None, 20, "contradicted"),
-        ("random-0.1", "higher", None, 2, "inconclusive"),
-        ("random-0.1", "not-lower", 0.1, 20, "supported"),
-        ("random-0.1", "not-higher", 0.1, 20, "contradicted"),
-        ("random-0.1", "same", 0.1, 20, "contradicted"),
-        ("random-0.50", "same", 0.125, 5, "inconclusive"),
-        ("random-0.50", "not-higher", 0.1, 5, "inconclusive"),
-        ("random-0.50", "same", 0.1, 200, "supported"),
-    ],
-)
-def test_a_claim_needs_evidence_and_finding_nothing_supports_nothing(play, player, expect, margin, repeats, verdict):
-    claim = {"metric": "cooperation", "player": player, "versus": "random-0.5", "expect": expect, "margin": margin}
-    run = play(top={"claims": [claim]}, a=[player, "random-0.5"], b="tit-for-tat", repeats=repeats)
-    (row,) = run.table("claims").to_dicts()
-    assert row["verdict"] == verdict
-    assert (row["repeats_needed"] or 0) > repeats if verdict == "inconclusive" else row["repeats_needed"] is None
+    assert np.mean(sim.contrast(cells).ends()[0] > 0) == pytest.approx(0.8, abs=0.06)

@@ -1,15 +1,16 @@
-"""A verdict on each claim."""
+"""A verdict on each claim, read from the interval that is printed beside it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from comity.analysis import statistics
-from comity.analysis.comparisons import Question, Samples
-from comity.analysis.estimates import conform
-from comity.core.tables import Tables
+from comity.analysis import verdicts
+from comity.analysis.contrasts import STORED, Cells
+from comity.analysis.looks import levels
+from comity.analysis.statistics import ALPHA
+from comity.core.description import Claim
 
 _TEXTS = ("experiment", "metric", "player", "versus", "expect", "verdict")
 SCHEMA: dict[str, Any] = {
@@ -17,50 +18,55 @@ SCHEMA: dict[str, Any] = {
     **dict.fromkeys(["difference", "low", "high", "margin", "p", "p_adjusted"], pl.Float64),
     **dict.fromkeys(["n", "n_versus", "repeats_needed"], pl.Int64),
     **dict.fromkeys(["condition", "kind", "seat", "partner", "item", "note"], pl.String),
+    **dict.fromkeys(["versus_condition", "versus_partner", "versus_run", "audit"], pl.String),
+    "level": pl.Float64,
+    "lost": pl.Int64,
 }
-# The effect, in half-widths of its interval, that a test finds four times in five.
-_FOR_POWER = (1.96 + 0.84) / 1.96
 
 
-def verdicts(tables: Tables, samples: Mapping[tuple[str, str], Samples]) -> pl.DataFrame:
-    """The claims are a family of their own. One with no data yet is inconclusive, and still counts in it."""
-    rows = []
-    for claim in (claim.model_dump() for claim in tables.study.claims):
-        asked = Question(**{name: claim[name] for name in Question._fields})
-        found = own.compare(asked) if (own := samples.get((asked.experiment, asked.metric))) else None
-        rows.append((found or {}) | claim)
-    for row, adjusted in zip(rows, statistics.holm([row.get("p", 1.0) for row in rows]), strict=True):
-        row["p_adjusted"] = float(adjusted) if "p" in row else None
-        row["verdict"] = _verdict(row) if "p" in row else "inconclusive"
-        if row["verdict"] == "inconclusive" and "p" in row:
-            row["repeats_needed"] = _repeats_needed(row, tables.study.experiments[row["experiment"]].repeats)
-    return conform(rows, SCHEMA)
+def alpha_for(claims: int, looks: Sequence[int], repeats: int) -> float:
+    """The claims share 0.05 evenly, and each spends its share over the planned looks."""
+    alpha = ALPHA / claims
+    return levels(looks, alpha)[looks.index(repeats)] if repeats in looks else alpha
 
 
-def _allowed(row: dict[str, Any]) -> tuple[float, float]:
-    """The differences that a claim with a margin permits."""
-    floor = -math.inf if row["expect"] == "not-higher" else -row["margin"]
-    return floor, math.inf if row["expect"] == "not-lower" else row["margin"]
+def decide(claim: Claim, cells: Cells | None, alpha: float, repeats: int) -> dict[str, Any]:
+    """A row of the `claims` table. A claim with no data yet is inconclusive."""
+    row: dict[str, Any] = claim.model_dump() | {"verdict": "inconclusive", "level": 1 - alpha, "audit": ""}
+    contrast = cells and cells.contrast(cells.terms_of(claim.sides, claim.seat, claim.item))
+    if not cells or not contrast or contrast.table.is_empty():
+        missing = "No finished trial gives every side a value, with a partner and a seat in common."
+        missing = "No text has this label yet: run `comity judge`." if claim.metric == "label" else missing
+        return row | {"note": _joined(claim.note, claim.hopeless or missing)}
+    low, high = (float(end[0]) for end in contrast.ends(alpha))
+    p = verdicts.p_value(claim, contrast, alpha)
+    row |= contrast.table.row(0, named=True) | {"verdict": verdicts.verdict(claim, low, high)}
+    row |= {"low": round(low - claim.number, 12), "high": round(high - claim.number, 12)}
+    row |= {"p": p, "p_adjusted": min(1.0, p * ALPHA / alpha)}
+    if row["difference"] is not None:
+        row["difference"] = round(row["difference"] - claim.number, 12)
+    if row["verdict"] == "inconclusive" and (times := verdicts.times_needed(claim, contrast, alpha)):
+        row["repeats_needed"] = math.ceil(repeats * times)
+    lost = cells.lost.join(contrast.terms, on="cell", how="semi")
+    return row | {"note": _joined(claim.note, _losses(lost, bounded=not math.isnan(low)))}
 
 
-def _verdict(row: dict[str, Any]) -> str:
-    if row["margin"] is None:
-        # Uneven strata can give the pooled difference another sign than the test saw; that settles nothing.
-        if row["p_adjusted"] > statistics.ALPHA or row["difference"] * row["sign"] <= 0:
-            return "inconclusive"
-        return "supported" if (row["difference"] > 0) == (row["expect"] == "higher") else "contradicted"
-    # Finding no difference supports nothing: the whole interval has to lie inside the margin.
-    floor, ceiling = _allowed(row)
-    if floor < row["low"] and row["high"] < ceiling:
-        return "supported"
-    return "contradicted" if row["high"] < floor or row["low"] > ceiling else "inconclusive"
+def _losses(lost: pl.DataFrame, *, bounded: bool) -> str:
+    counts = (
+        lost.group_by("player", "why")
+        .agg(pl.n_unique("id"))
+        .sort("id", "player", "why", descending=[True, False, False])
+    )
+    if counts.is_empty():
+        return ""
+    listed = [
+        f"{count:,} for {player.replace(STORED, 'the stored ')} ({why})" for player, why, count in counts.head(4).rows()
+    ]
+    spans = "The interval spans whatever their missing answers would have been."
+    unknown = "The metric has no declared bounds, so they could have changed it by any amount."
+    more = ", and others" if len(counts) > len(listed) else ""
+    return f"Trials lost: {', '.join(listed)}{more}. {spans if bounded else unknown}"
 
 
-def _repeats_needed(row: dict[str, Any], repeats: int) -> int | None:
-    """About how many repeats would settle the claim, if the true difference is the one seen."""
-    edges = (0.0,) if row["margin"] is None else _allowed(row)
-    distance = min(abs(row["difference"] - edge) for edge in edges)
-    half = (row["high"] - row["low"]) / 2
-    if not distance > 1e-9 or math.isnan(half):
-        return None
-    return min(10**9, max(repeats + 1, math.ceil(repeats * (half * _FOR_POWER / distance) ** 2)))
+def _joined(note: str, more: str) -> str:
+    return f"{note.rstrip('.')}. {more}" if note and more else note or more

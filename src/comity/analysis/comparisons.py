@@ -1,166 +1,159 @@
-"""Test each player against its baseline, each condition against the first, and whether the partner matters."""
+"""The exploratory comparisons: settings, trends, players against their baselines, conditions, and partners."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.stats import false_discovery_control
 
 from comity.analysis import statistics
-from comity.analysis.estimates import conform
+from comity.analysis.contrasts import Cells
 from comity.analysis.measuring import Measured
-from comity.analysis.statistics import Floats, Units
-from comity.core.keys import seed_of
+from comity.analysis.seats import focus_of
+from comity.analysis.statistics import ALPHA, Floats, Rows
+from comity.core.description import StudyDescription, factors_of
 from comity.core.seats import RANDOM_PLAYER
-from comity.core.tables import Tables
+from comity.core.sweeps import series_of, slope_weights
 
-_NAMES = ("experiment", "condition", "kind", "metric", "player", "versus", "seat", "partner", "item")
+_ASKED = ("condition", "kind", "player", "versus", "seat", "partner", "item")
 SCHEMA: dict[str, Any] = {
-    **dict.fromkeys(_NAMES, pl.String),
+    **dict.fromkeys(["experiment", "condition", "kind", "metric", *_ASKED[2:]], pl.String),
     **dict.fromkeys(["n", "n_versus"], pl.Int64),
     **dict.fromkeys(["difference", "low", "high", "p", "p_adjusted"], pl.Float64),
     "note": pl.String,
+    "family": pl.Boolean,
 }
-TOO_FEW = "too few trials for any result to reach 0.05"
+_ALL = pl.lit("")
+_PLACE = pl.concat_str("condition", "partner", "position", separator="\n")
 
 
-class Question(NamedTuple):
-    """What is tested. An empty `seat` or `partner` means all that both sides have met."""
+def compare_all(found: Measured, cells: Cells, study: StudyDescription, experiment: str) -> pl.DataFrame:
+    """One metric's comparisons, not yet adjusted. A report may call those in the `family` findings."""
+    index = cells.index.with_columns(seat="shown_seat", place=_PLACE, choices=1)
+    series = series_of({name: study.players[name] for name in study.experiments[experiment].players})
+    parts = [*_pairs(index, study, experiment), *_trends(index, series), _partners(index, cells)]
+    types = {"sides": pl.Int64, "side": pl.Int64, "coefficient": pl.Float64, "choices": pl.Int64}
+    terms = pl.concat(part.select(*_ASKED, "place", "cell", *types).cast(pl.Schema(types)) for part in parts)
+    terms = terms.with_columns(question=pl.struct(_ASKED).rank("dense").cast(int))
+    contrasts = cells.contrast(terms)
+    table = contrasts.table.join(terms.unique("question"), on="question", maintain_order="left")
+    # The widest gap among partners was chosen from all the pairs of them, so its level is shared among those.
+    choices = table["choices"].to_numpy()
+    low, high = contrasts.ends(ALPHA / choices)
 
-    experiment: str
-    condition: str
-    kind: str
-    metric: str
-    player: str
-    versus: str
-    seat: str
-    partner: str
-    item: str
+    def clearance(alpha: Floats, rows: Rows) -> Floats:
+        lower, upper = contrasts.ends(alpha / choices[rows], rows)
+        return np.asarray(np.maximum(lower, -upper))
 
-
-class Samples:
-    """One metric's values, by who produced them and against whom."""
-
-    def __init__(self, found: Measured, seed: int) -> None:
-        self._found = found
-        self._seed = seed
-        self.cells: dict[tuple[str, ...], dict[tuple[str, str], Floats]] = defaultdict(dict)
-        keys = ["experiment", "condition", "item", "player", "partner", "seat"]
-        grouped = found.rows.group_by(keys, maintain_order=True).agg(
-            "id", "cluster", value=pl.col("numerator") / pl.col("denominator")
+    kind, doses = pl.col("kind"), [player for members in series.values() for player in members]
+    about = kind.is_in(["effect", "trend"]) | pl.col("player").is_in(focus_of(study, experiment))
+    covered = ((kind == "player") & pl.col("player").is_in(doses)) | (
+        (kind == "partners") & found.metric.follows_partner
+    )
+    lost = pl.format("{} lost trials: the interval spans whatever they would have shown", "lost")
+    return (
+        table.with_columns(
+            experiment=pl.lit(experiment),
+            metric=pl.lit(found.name),
+            low=pl.Series(low).fill_nan(None).round(12),
+            high=pl.Series(high).fill_nan(None).round(12),
+            p=pl.Series(statistics.p_values(clearance, np.full(len(table), ALPHA))),
+            p_adjusted=None,
+            note=pl.when(pl.col("lost") > 0).then(lost).otherwise(_ALL),
+            family=about & ~covered & (pl.col("partner") == ""),
         )
-        columns = [grouped[name] for name in ("id", "cluster", "value")]
-        for index, (*owner, partner, seat) in enumerate(grouped.select(keys).iter_rows()):
-            self.cells[tuple(owner)][partner, seat] = np.stack([column[index].to_numpy() for column in columns], 1)
+        .drop_nulls("difference")
+        .select(pl.col(name).cast(kind) for name, kind in SCHEMA.items())
+    )
 
-    def compare(self, asked: Question) -> dict[str, Any] | None:
-        """The difference and its test, or `None` if the two sides have no partner and seat in common."""
-        by_player = asked.kind == "player"
+
+def adjusted(table: pl.DataFrame) -> pl.DataFrame:
+    """Benjamini and Hochberg's correction: within the family for its members, and over every row for the others."""
+    p, family = table["p"].to_numpy(), table["family"].to_numpy()
+    found = false_discovery_control(p) if len(p) else p
+    if family.any():
+        found[family] = false_discovery_control(p[family])
+    return table.with_columns(p_adjusted=pl.Series(found, dtype=pl.Float64))
+
+
+def _pairs(index: pl.DataFrame, study: StudyDescription, experiment: str) -> Iterator[pl.DataFrame]:
+    """The comparisons of two sides, in which each cell has its own counterpart."""
+    described = study.experiments[experiment]
+    conditions = {name: factors_of(name) for name in described.conditions}
+    first = next(iter(conditions))
+
+    def against(rows: pl.DataFrame, column: str, other: pl.Expr, kind: str) -> pl.DataFrame:
+        """Each row as side 0, and as side 1 the cell that has `other` in this column."""
+        rows = rows.with_columns(versus=other, kind=pl.lit(kind), sides=2).filter(pl.col("versus") != pl.col(column))
+        keys = [key for key in ("condition", "player", "partner", "position", "item") if key != column]
+        others = index.select(*keys, "cell", versus=column)
+        return pl.concat(
+            [
+                rows.with_columns(side=0, coefficient=1.0),
+                rows.drop("cell").join(others, on=[*keys, "versus"]).with_columns(side=1, coefficient=-1.0),
+            ],
+            how="diagonal",
+        )
+
+    baselines = {name: described.baseline or study.players[name].model for name in described.players}
+    players = against(index, "player", pl.col("player").replace_strict(baselines, return_dtype=pl.String), "player")
+    for rows in (players, against(index, "condition", pl.lit(first), "condition")):
+        with_random = rows.filter(pl.col("partner").str.contains(RANDOM_PLAYER))
+        yield from (rows, rows.with_columns(partner=_ALL), with_random.with_columns(partner=pl.lit("random")))
+    if len(conditions) > 1:
+        yield players.with_columns(partner=_ALL, condition=_ALL)
+    in_a = index.filter(pl.col("player").is_in(described.seats[0]))
+    for factor, start in conditions[first].items():
+        value = pl.col("condition").replace_strict({name: own.get(factor) for name, own in conditions.items()})
+        rest = {name: repr(own | {factor: ""}) for name, own in conditions.items()}
+        place = pl.concat_str(pl.col("condition").replace_strict(rest), "player", "partner", "position", separator="\n")
+        # People take part under one condition each, so an import's cells have no counterparts.
+        rows = in_a.with_columns(
+            value=value, place=pl.col("condition").replace_strict(rest) if study.imported else place
+        )
+        others = rows.select("value").unique().filter(pl.col("value") != start)
         sides = [
-            (asked.condition, asked.player),
-            (asked.condition, asked.versus) if by_player else (asked.versus, asked.player),
+            rows.join(others, on="value").with_columns(side=0, coefficient=1.0),
+            rows.filter(value=start).drop("value").join(others, how="cross").with_columns(side=1, coefficient=-1.0),
         ]
-        mine, theirs = (self._met(asked, *side) for side in sides)
-        shared: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for place in sorted(mine.keys() & theirs.keys()):
-            shared[place[0]].append(place)
-        if not shared:
-            return None
-        rows = [
-            [np.concatenate([side[place] for place in places]) for side in (mine, theirs)] for places in shared.values()
-        ]
-        # The same data can be asked for under two names, as when a player has one partner. It is one test.
-        identity = (*asked._replace(partner=""), *shared)
-        test = statistics.permutation_test(
-            [(self._units(a), self._units(b)) for a, b in rows], seed_of(self._seed, *identity)
+        named = "" if factor == "condition" else f"{factor}="
+        yield pl.concat(sides, how="diagonal").with_columns(
+            **dict.fromkeys(["player", "partner", "seat"], _ALL),
+            kind=pl.lit("effect"),
+            condition=named + pl.col("value"),
+            versus=pl.lit(named + start),
+            sides=2,
         )
-        pooled = [np.concatenate(side) for side in zip(*rows, strict=True)]
-        first, second = map(self._units, pooled)
-        bounds = [self._found.bounds(condition) for condition, _ in sides]
-        low, high = statistics.welch_interval(first, second, bounds)
-        n, n_versus = (len(np.unique(side[:, 0])) for side in pooled)
-        found = {"n": n, "n_versus": n_versus, "difference": first.mean - second.mean, "low": low, "high": high}
-        return asked._asdict() | found | _outcome(test) | {"test": identity}
-
-    def across_partners(self, asked: Question) -> dict[str, Any] | None:
-        """Does the partner matter? `difference` is the gap between the highest partner's mean and the lowest."""
-        by_partner: dict[str, list[Floats]] = defaultdict(list)
-        for (partner, _), rows in sorted(self._met(asked, asked.condition, asked.player).items()):
-            by_partner[partner].append(rows)
-        if len(by_partner) < 2:
-            return None
-        groups = [np.concatenate(parts) for parts in by_partner.values()]
-        units = list(map(self._units, groups))
-        means = [group.mean for group in units]
-        found = {"n": sum(len(np.unique(group[:, 0])) for group in groups), "difference": max(means) - min(means)}
-        test = statistics.groups_test(units, seed_of(self._seed, *asked))
-        return asked._asdict() | found | _outcome(test) | {"test": asked}
-
-    def _met(self, asked: Question, condition: str, player: str) -> dict[tuple[str, str], Floats]:
-        met = self.cells.get((asked.experiment, condition, asked.item, player), {})
-        return {
-            ("self" if asked.partner == "self" else partner, seat): rows
-            for (partner, seat), rows in met.items()
-            if asked.seat in ("", seat)
-            and asked.partner in ("", partner, _set_of(partner), partner == player and "self")
-        }
-
-    def _units(self, rows: Floats) -> Units:
-        ids, clusters, totals = rows.T
-        if not self._found.metric.pooled:
-            _, first, trial = np.unique(ids, return_index=True, return_inverse=True)
-            clusters, totals = clusters[first], np.bincount(trial, totals) / np.bincount(trial)
-        _, cluster = np.unique(clusters, return_inverse=True)
-        units = np.stack([np.bincount(cluster, totals), np.bincount(cluster)])
-        # Sorted, so that a p-value does not depend on the order in which the trials were stored.
-        return Units(*units[:, np.lexsort(units)])
 
 
-def _set_of(partner: str) -> str | None:
-    return "random" if re.match(RANDOM_PLAYER, partner) else None
+def _trends(index: pl.DataFrame, series: dict[str, dict[str, float]]) -> Iterator[pl.DataFrame]:
+    """The slope over each sweep's strengths, pooled over conditions and partners."""
+    for name, strengths in series.items():
+        weights = slope_weights(strengths)
+        yield index.filter(pl.col("player").is_in(list(weights))).with_columns(
+            **dict.fromkeys(["condition", "partner", "versus"], _ALL),
+            side=pl.col("player").replace_strict({player: number for number, player in enumerate(weights)}),
+            coefficient=pl.col("player").replace_strict(weights),
+            player=pl.lit(name),
+            kind=pl.lit("trend"),
+            sides=len(weights),
+        )
 
 
-def _outcome(test: statistics.Test) -> dict[str, Any]:
-    return {"p": test.p, "sign": test.sign, "note": TOO_FEW if test.least_p > statistics.ALPHA else ""}
-
-
-def comparisons(found: Measured, samples: Samples, tables: Tables) -> pl.DataFrame:
-    rows = [
-        row
-        for asked in _questions(found.name, samples, tables)
-        if (row := samples.across_partners(asked) if asked.kind == "partners" else samples.compare(asked))
-    ]
-    families = defaultdict(list)
-    for row in rows:
-        families[row["experiment"]].append(row)
-    for family in families.values():
-        for row, adjusted in zip(family, _adjusted(family), strict=True):
-            row["p_adjusted"] = adjusted
-    return conform(rows, SCHEMA)
-
-
-def _adjusted(family: list[dict[str, Any]]) -> list[float]:
-    """Holm's correction, with each distinct test counted once."""
-    tests = {row["test"]: row["p"] for row in family}
-    adjusted = dict(zip(tests, statistics.holm(list(tests.values())).tolist(), strict=True))
-    return [adjusted[row["test"]] for row in family]
-
-
-def _questions(metric: str, samples: Samples, tables: Tables) -> Iterator[Question]:
-    for (experiment, condition, item, player), met in samples.cells.items():
-        described = tables.study.experiments[experiment]
-        first = next(iter(described.conditions))
-        baseline = described.baseline or tables.study.players[player].model
-        against = [
-            ("player", baseline if baseline != player else None),
-            ("condition", first if condition != first else None),
-        ]
-        for seat in sorted({seat for _, seat in met}) if described.conditions[condition].settings.talk else [""]:
-            partners = sorted({partner for partner, _ in met})
-            pooled = ["", "random"] if any(map(_set_of, partners)) else [""]
-            for kind, versus in against:
-                for partner in [*pooled, *partners] if versus else ():
-                    yield Question(experiment, condition, kind, metric, player, str(versus), seat, partner, item)
-            yield Question(experiment, condition, "partners", metric, player, "", seat, "", item)
+def _partners(index: pl.DataFrame, cells: Cells) -> pl.DataFrame:
+    """Does the partner matter? The partner with the highest mean, against that with the lowest."""
+    own = ["condition", "player", "seat", "item"]
+    means = index.join(cells.cells, on="cell").group_by(*own, "partner").agg(pl.col("mean").sort().mean().round(12))
+    count = pl.len().over(own).cast(int)
+    means = means.sort("mean", "partner").with_columns(rank=pl.int_range(pl.len()).over(own), count=count)
+    rank, count = pl.col("rank"), pl.col("count")
+    ends = means.filter(count > 1, (rank == 0) | (rank == count - 1))
+    return index.join(ends, on=[*own, "partner"]).with_columns(
+        **dict.fromkeys(["partner", "versus", "place"], _ALL),
+        kind=pl.lit("partners"),
+        sides=2,
+        side=(rank == 0).cast(int),
+        coefficient=pl.when(rank == 0).then(-1.0).otherwise(1.0),
+        choices=count * (count - 1) // 2,
+    )

@@ -17,7 +17,7 @@ OF_WORDS = {
     "headings": _style("lines of an utterance that start with #", also_by="seat"),
     "looping": _share("share of utterances that repeat themselves or an earlier one", also_by="seat"),
     "politeness": _share("share of utterances with any politeness feature"),
-    "politeness_marker": _share("share of utterances with each marker"),
+    "politeness_marker": _share("share of utterances with each marker", itemised=True),
     "coordination": _style("how far the player echoes its partner's function words"),
     "distinctive_word": _style("TF-IDF of the words in nobody else's top 40"),
     "self_naming": _share("share of chats in which the player names its own family or maker"),
@@ -26,7 +26,7 @@ OF_WORDS = {
     "recognisability": _share("share of its chats that a text classifier attributes rightly"),
     "strategy": _share("share of reasons for a guess that use each strategy (model-labelled)", also_by="everyone"),
     "main_strategy": _share("share of reasons with each main strategy (model-labelled)", also_by="everyone"),
-    "label": _share("share of texts with each label (model-labelled)"),
+    "label": _share("share of texts with each label (model-labelled)", itemised=True),
 }
 
 

@@ -1,11 +1,13 @@
 """From a metric's rows to its estimates and intervals: the `metrics` table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from comity.analysis import statistics
-from comity.analysis.measuring import Measured
+from comity.analysis.cells import as_arrays, as_cells, as_sides
+from comity.analysis.measuring import CELL, Measured
 from comity.core.seats import RANDOM_PLAYER
 
 KEYS = ("experiment", "condition", "player", "seat", "partner", "item")
@@ -23,54 +25,52 @@ def conform(rows: list[dict[str, Any]], schema: dict[str, Any]) -> pl.DataFrame:
 
 def estimates(found: Measured) -> pl.DataFrame:
     """Rows for all partners together and, for most metrics, for each partner and for the random ones."""
-    rows = found.rows.with_columns(seat="shown_seat")
-    everyone = pl.lit("").alias("partner")
-    levels = [rows.with_columns(everyone)]
-    if found.metric.tested or found.metric.also_by == "partner":
-        with_random = rows.filter(pl.col("partner").str.contains(RANDOM_PLAYER))
-        levels += [rows, with_random.with_columns(partner=pl.lit("random"))]
-    if found.metric.also_by == "seat":
-        levels = [found.rows.with_columns(everyone, seat=seat) for seat in (pl.lit(""), pl.col("seat"))]
-    if found.metric.also_by == "everyone":
-        levels.append(rows.with_columns(everyone, player=pl.lit("")))
-    return pl.concat(summarise(found, level) for level in levels)
+    rows, metric, nobody = with_cells(found, found.rows), found.metric, pl.lit("")
+    shown = rows.with_columns(seat="shown_seat")
+    levels = [shown.with_columns(partner=nobody)]
+    if metric.tested or metric.also_by == "partner":
+        with_random = shown.filter(pl.col("partner").str.contains(RANDOM_PLAYER))
+        levels += [shown, with_random.with_columns(partner=pl.lit("random"))]
+    if metric.also_by == "seat":
+        levels = [rows.with_columns(partner=nobody, seat=seat) for seat in (nobody, pl.col("seat"))]
+    if metric.also_by == "everyone":
+        levels.append(shown.with_columns(partner=nobody, player=nobody))
+    table = summarise(found, pl.concat(levels), KEYS).with_columns(metric=pl.lit(found.name))
+    return table.select(pl.col(name).cast(kind) for name, kind in SCHEMA.items())
 
 
-def summarise(found: Measured, rows: pl.DataFrame) -> pl.DataFrame:
-    """One estimate for each combination of the keys in these rows."""
-    value, total, weight = pl.col("value"), pl.col("total"), pl.col("weight")
-    rows = rows.with_columns(value=pl.col("numerator") / pl.col("denominator"))
-    if not found.metric.pooled:
-        # A player's two seats in self-play are not independent, so they are averaged.
-        rows = rows.group_by(*KEYS, "id", "cluster").agg(value.mean())
-    # Sums in a fixed order, so that the last digit is the same every time.
-    rows = rows.sort("id", "value")
-    described = rows.group_by(KEYS).agg(n=pl.col("id").n_unique(), median=value.median(), sd=value.std())
-    units = rows.group_by(*KEYS, "cluster", maintain_order=True).agg(
-        total=value.sum(), weight=pl.len().cast(pl.Float64)
+def with_cells(found: Measured, rows: pl.DataFrame) -> pl.DataFrame:
+    """A metric's rows with their planned `cell` and their bounds, after which their names may be changed freely."""
+    return rows.with_columns(*found.bounds(), cell=pl.struct(CELL).rank("dense").cast(int))
+
+
+def summarise(found: Measured, rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """One estimate for each combination of `by` in rows from `with_cells`: `n, estimate, low, high, median, sd`."""
+    metric, sums = found.metric, pl.col("numerator", "denominator")
+    rows = rows.with_columns(question=pl.struct(by).rank("dense").cast(int) if by else pl.lit(1, dtype=pl.Int64))
+    values = rows.select("question", "id", value=pl.col("numerator") / pl.col("denominator"))
+    if not metric.pooled:
+        # A player's seats in one trial are not independent, so they are averaged.
+        values = values.group_by("question", "id").agg(pl.mean("value"))
+    described = (
+        values.sort("question", "value")
+        .group_by("question")
+        .agg(n=pl.n_unique("id"), median=pl.median("value"), sd=pl.std("value"))
     )
-    sums = units.group_by(KEYS).agg(
-        units=pl.len(),
-        total=total.sum(),
-        weight=weight.sum(),
-        total_squared=(total**2).sum(),
-        crossed=(total * weight).sum(),
-        weight_squared=(weight**2).sum(),
-    )
-    if sums.is_empty():
-        return pl.DataFrame(schema=SCHEMA)
-    floor, ceiling = zip(*(found.bounds(condition) for condition in sums["condition"]), strict=True)
-    low, high = statistics.interval(
-        statistics.Sums(*(sums[name].to_numpy() for name in statistics.Sums._fields)), floor, ceiling
-    )
-    scale = weight if found.metric.counted else pl.lit(1.0)
-    return (
-        sums.with_columns(low=low, high=high)
-        .with_columns(
-            pl.col("low", "high").fill_nan(None) * scale,
-            estimate=total if found.metric.counted else total / weight,
-            metric=pl.lit(found.name),
-        )
-        .join(described, on=KEYS)
-        .select(pl.col(name).cast(kind) for name, kind in SCHEMA.items())
-    )
+    if metric.pooled and found.planned and not metric.counted:
+        # Occasions such as `precision`'s belong to no one cell, so cells are made alike by their trials' weights.
+        rows = rows.with_columns(sums / pl.col("trials_in_cell"))
+    stratum = ["question", "cell"] if found.planned and not metric.pooled else ["question"]
+    rows = rows.with_columns(cell=pl.struct(stratum).rank("dense").cast(int))
+    terms = rows.select("question", "cell").unique()
+    terms = terms.with_columns(side=0, coefficient=1.0, weight=1 / pl.len().over("question"))
+    sides = as_sides(terms, *as_cells(rows))
+    # The trials added at the bounds weigh as much as those of the smallest cell, which would miss the most.
+    sides = sides.with_columns(n=(pl.col("drawn") / pl.col("heaviest")).fill_nan(1.0).round(9))
+    low, high = statistics.mean_interval(as_arrays(sides, sides["question"]))
+    names = rows.group_by("question").agg(*(pl.first(name) for name in by), occasions=pl.sum("denominator"))
+    table = sides.select("question", estimate="mean", low=pl.Series(low), high=pl.Series(high)).fill_nan(None)
+    table = table.join(names, on="question").join(described, on="question").sort("question")
+    if metric.counted:
+        table = table.with_columns((pl.col("estimate", "low", "high") * pl.col("occasions")).round(6))
+    return table.select(*by, "n", "estimate", "low", "high", "median", "sd")

@@ -8,12 +8,29 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from comity.analysis.declared import OF_WORDS, game_of
+from comity.analysis.seats import counted_seats, lost_seats
 from comity.core.declarations import Metric
 from comity.core.settings import Settings
 from comity.core.tables import Tables
 from comity.games.observations import Observations, Played, observed
 
-_WHO = ("id", "seat", "shown_seat", "experiment", "condition", "player", "partner", "cluster")
+CELL = ("condition", "player", "partner", "position", "item")
+"""One planned combination. Whatever pools cells weighs each the same, however many trials it has."""
+_WHO = (
+    "id",
+    "seat",
+    "position",
+    "shown_seat",
+    "experiment",
+    "condition",
+    "player",
+    "partner",
+    "cluster",
+    "drawn",
+    "trials_in_cell",
+)
+
+_LABEL = pl.concat_str("subject", pl.lit(": "), "label")
 
 
 @dataclass(frozen=True)
@@ -21,27 +38,42 @@ class Measured:
     """One metric in one experiment, as it is `declared` under each condition.
 
     `occasions` has every value. `rows` has their `numerator` and `denominator` for each trial, seat and item or,
-    where the metric is pooled, for each value.
+    where the metric is pooled, for each value. `lost` has the most occasions that a seat's lost trial is `missing`.
+    An import's cells were not `planned`.
     """
 
     name: str
     declared: dict[str, Metric]
     occasions: pl.LazyFrame
     rows: pl.DataFrame
+    lost: pl.DataFrame
+    planned: bool
 
     @property
     def metric(self) -> Metric:
         return next(iter(self.declared.values()))
 
-    def bounds(self, condition: str) -> tuple[float, float]:
-        """NaN unless it has both."""
-        metric = self.declared[condition]
-        return (math.nan, math.nan) if metric.low is None or metric.high is None else (metric.low, metric.high)
+    def bounds(self) -> list[pl.Expr]:
+        """`low` and `high` by condition: NaN unless it has both."""
+        bounded = {name: one for name, one in self.declared.items() if None not in (one.low, one.high)}
+        return [
+            pl.col("condition")
+            .replace_strict({name: float(getattr(one, end)) for name, one in bounded.items()}, default=math.nan)
+            .cast(float)
+            .alias(end)
+            for end in ("low", "high")
+        ]
+
+    def by_round(self) -> pl.DataFrame:
+        """As `rows`, with one for each round. Values that are of no round are left out."""
+        rounds = self.occasions.drop_nulls("round").group_by(*_WHO, "item", "round")
+        return rounds.agg(numerator=pl.sum("value"), denominator=pl.len().cast(float)).sort("id", "seat").collect()
 
 
-def measure_all(tables: Tables, seats: pl.DataFrame, language: Observations) -> dict[str, dict[str, Measured]]:
+def measure_all(tables: Tables, planned: pl.DataFrame, language: Observations) -> dict[str, dict[str, Measured]]:
     """By experiment, and then by metric. Those with no value are left out."""
     found: dict[str, dict[str, Measured]] = {}
+    seats, lost = counted_seats(planned), lost_seats(tables, planned)
     anywhere = language | _judged(tables) | {"payoff_per_round": observed(tables.moves, pl.col("payoff"))}
     for name, experiment in tables.study.experiments.items():
         own, found[name] = seats.filter(experiment=name), {}
@@ -64,19 +96,51 @@ def measure_all(tables: Tables, seats: pl.DataFrame, language: Observations) -> 
                     known[metric] = guessed
         for metric in dict.fromkeys(metric for known in declared.values() for metric in known if metric in parts):
             where = {condition: known[metric] for condition, known in declared.items() if metric in known}
-            if len((measured := _measured(metric, where, pl.concat(parts[metric]), own)).rows):
-                found[name][metric] = measured
+            if len((measured := _measured(metric, where, pl.concat(parts[metric]), own, tables)).rows):
+                found[name][metric] = _with_lost(measured, own, lost.filter(experiment=name), tables)
     return found
 
 
-def _measured(name: str, declared: dict[str, Metric], rows: pl.LazyFrame, seats: pl.DataFrame) -> Measured:
+def _measured(
+    name: str, declared: dict[str, Metric], rows: pl.LazyFrame, seats: pl.DataFrame, tables: Tables
+) -> Measured:
     who = seats.lazy().filter(pl.col("condition").is_in(list(declared))).select(_WHO)
     if next(iter(declared.values())).pooled:
         summed = rows.select("id", "seat", "item", numerator="value", denominator=1.0)
     else:
         summed = rows.group_by("id", "seat", "item").agg(numerator=pl.sum("value"), denominator=pl.len().cast(float))
     summed = summed.join(who, on=["id", "seat"]).sort("id", "seat", "item", "numerator")
-    return Measured(name, declared, rows.join(who, on=["id", "seat"]), summed.collect())
+    return Measured(
+        name, declared, rows.join(who, on=["id", "seat"]), summed.collect(), pl.DataFrame(), not tables.study.imported
+    )
+
+
+def _with_lost(found: Measured, seats: pl.DataFrame, lost: pl.DataFrame, tables: Tables) -> Measured:
+    """A lost trial could have had as many occasions as the fullest one, in the rounds that it had left."""
+    lost, rows = lost.filter(pl.col("condition").is_in(list(found.declared))), found.rows
+    kept = [*_WHO, "item", "missing", "why"]
+    unread = tables.labels.filter(pl.col("applies").is_null() & (found.name == "label"))
+    unread = unread.group_by("id", "seat", item=_LABEL).agg(missing=pl.len().cast(float)).join(seats, on=["id", "seat"])
+    unread = unread.with_columns(why=pl.lit("an unreadable judgement")).select(kept)
+    if lost.is_empty():
+        return replace(found, lost=unread)
+    had = rows.group_by("id", "seat", "condition", "item").agg(had=pl.sum("denominator"))
+    lost = lost.join(had.group_by("item").agg(anywhere=pl.max("had")), how="cross")
+    lost = lost.join(had.group_by("condition", "item").agg(most=pl.max("had")), on=["condition", "item"], how="left")
+    # Where trials were completed and gave no occasion, as with a trustee's `trust_sent`, lost ones would give none.
+    for place in (["position"], ["partner", "position"]):
+        barren = lost.join(seats.filter(status="complete"), on=place, how="semi")
+        lost = lost.join(barren.join(rows, on=[*place, "item"], how="anti"), on=["id", "seat", "item"], how="anti")
+    conditions = tables.study.experiments[rows["experiment"][0]].conditions
+    rounds = pl.col("condition").replace_strict({name: max(1, one.settings.rounds) for name, one in conditions.items()})
+    most = pl.coalesce("most", "anywhere")
+    # With no complete trial, the fullest one is no guide.
+    unguided = ~pl.col("condition").is_in(seats.filter(status="complete")["condition"].unique().to_list())
+    most = pl.when(unguided).then(pl.max_horizontal(most, rounds)).otherwise(most)
+    left = (rounds - pl.col("played")).clip(1) * (most / rounds).ceil()
+    lost = lost.join(had, on=["id", "seat", "condition", "item"], how="left")
+    lost = lost.with_columns(missing=pl.min_horizontal(most - pl.col("had").fill_null(0), left).cast(float))
+    return replace(found, lost=pl.concat([lost.filter(pl.col("missing") > 0).select(kept), unread]))
 
 
 def _by_games(tables: Tables, experiment: str, seats: pl.DataFrame, language: Observations) -> Iterator[Observations]:
@@ -86,11 +150,11 @@ def _by_games(tables: Tables, experiment: str, seats: pl.DataFrame, language: Ob
             shared[measure][experiment, name] = condition.settings
     for measure, settings in shared.items():
         own = seats.filter(pl.col("condition").is_in([name for _, name in settings]))
-        yield measure(Played(tables, own, settings, language))
+        yield measure(Played(tables, own, settings, language, tables.study.experiments[experiment].count))
 
 
 def _judged(tables: Tables) -> Observations:
-    strategies, item = tables.labels.filter(task="strategy"), pl.concat_str("subject", pl.lit(": "), "label")
+    strategies, item = tables.labels.filter(task="strategy"), _LABEL
     return {
         "strategy": observed(strategies, pl.col("applies"), item),
         "main_strategy": observed(strategies, pl.col("main"), item),

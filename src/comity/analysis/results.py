@@ -1,26 +1,38 @@
 """All the analysis of one run, each part computed when it is first needed."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from comity.analysis import claims, comparisons, estimates
+from comity.analysis import audit, claims, comparisons, estimates
+from comity.analysis.contrasts import Cells, beside_stored, meets
 from comity.analysis.language import identity, social, style, words
 from comity.analysis.language.markers import built_in_marks
 from comity.analysis.measuring import Measured, measure_all
-from comity.analysis.seats import counted_seats
+from comity.analysis.seats import counted_seats, planned_seats
+from comity.analysis.statistics import ALPHA
 from comity.analysis.strategies import derived_metrics
+from comity.core.description import Claim, Side
 from comity.core.tables import Tables
 from comity.games.observations import Observations
 
 
 class Results:
-    """`marks` has ConvoKit's marks for each utterance, to use in place of the built-in ones."""
+    """`marks` has ConvoKit's marks for each utterance, to use in place of the built-in ones.
 
-    def __init__(self, tables: Tables, marks: pl.DataFrame | None = None) -> None:
+    `stored` has the runs that claims are made against, by their `versus_run`.
+    """
+
+    def __init__(
+        self, tables: Tables, marks: pl.DataFrame | None = None, stored: Mapping[str, "Results"] | None = None
+    ) -> None:
         self.tables = tables
         self.marks = marks
-        self.seats = counted_seats(tables)
+        self._stored = stored or {}
+        self._planned = planned_seats(tables)
+        self.seats = counted_seats(self._planned)
 
     @cached_property
     def spoken(self) -> pl.DataFrame:
@@ -35,7 +47,7 @@ class Results:
     @cached_property
     def measured(self) -> dict[str, dict[str, Measured]]:
         """By experiment, and then by metric."""
-        return measure_all(self.tables, self.seats, self._language() if len(self.spoken) else {})
+        return measure_all(self.tables, self._planned, self._language() if len(self.spoken) else {})
 
     def _language(self) -> Observations:
         families = tuple(sorted(filter(None, self.spoken["family"].unique())))
@@ -58,20 +70,71 @@ class Results:
     @cached_property
     def comparisons(self) -> pl.DataFrame:
         parts = [pl.DataFrame(schema=comparisons.SCHEMA)]
-        for found in (found for metrics in self.measured.values() for found in metrics.values()):
-            if found.metric.tested:
-                samples = comparisons.Samples(found, self.tables.study.seed)
-                parts.append(comparisons.comparisons(found, samples, self.tables))
-        return self._ordered(pl.concat(parts))
+        for name, metrics in self.measured.items():
+            for found in () if self.tables.study.experiments[name].audits else metrics.values():
+                if found.metric.tested:
+                    parts.append(comparisons.compare_all(found, Cells(found), self.tables.study, name))
+        table = self._ordered(comparisons.adjusted(pl.concat(parts)))
+        return table.sort(~pl.col("kind").is_in(["effect", "trend"]), maintain_order=True)
+
+    @cached_property
+    def verdicts(self) -> list[dict[str, Any]]:
+        """The rows of `claims`, before their audits."""
+        study, rows = self.tables.study, []
+        for claim in study.claims:
+            looks, repeats = (one.looks, one.repeats) if (one := study.experiments.get(claim.experiment)) else ([], 0)
+            alpha = claims.alpha_for(len(study.claims), looks, repeats)
+            rows.append(claims.decide(claim, self._cells(claim, claim.experiment), alpha, repeats))
+        return rows
+
+    @cached_property
+    def audit(self) -> pl.DataFrame:
+        study, rows = self.tables.study, []
+        for number, (claim, found) in enumerate(zip(study.claims, self.verdicts, strict=True), 1):
+            for name, experiment in study.experiments.items() if claim.audit else ():
+                if experiment.audits and experiment.audits[0] == claim.experiment:
+                    checked = audit.check(
+                        claim, found["difference"] if "p" in found else None, experiment, self._cells(claim, name)
+                    )
+                    rows += [claim.model_dump() | checked | {"claim": number}] if checked else []
+        return estimates.conform(rows, audit.SCHEMA)
 
     @cached_property
     def claims(self) -> pl.DataFrame:
-        samples = {
-            (claim.experiment, claim.metric): comparisons.Samples(found, self.tables.study.seed)
-            for claim in self.tables.study.claims
-            if (found := self.measured.get(claim.experiment, {}).get(claim.metric))
-        }
-        return claims.verdicts(self.tables, samples)
+        study = self.tables.study
+        audits = [
+            {"audit": audit.sentence(claim, self.audit.filter(claim=number), study) if claim.audit else ""}
+            for number, claim in enumerate(study.claims, 1)
+        ]
+        return estimates.conform([row | more for row, more in zip(self.verdicts, audits, strict=True)], claims.SCHEMA)
+
+    def compare(self, experiment: str, metric: str, first: Side, second: Side, alpha: float = ALPHA) -> dict[str, Any]:
+        """The first side less the second, as a claim that it is higher would have it: `difference`, `low`, `high`, `n`,
+        `n_versus`, `p`, `verdict` and `note`. With no data, only the last two are there."""
+        sides = [first, second.model_copy(update={"coefficient": -1.0})]
+        claim = Claim(experiment=experiment, metric=metric, expect="higher", sides=sides)
+        return claims.decide(claim, self._cells(claim, experiment), alpha, 0)
+
+    def worst_trials(
+        self, experiment: str, metric: str, side: Side, *, highest: bool, item: str = "", count: int = 3
+    ) -> list[tuple[str, float]]:
+        """The keys and the values of the trials in which these players' metric was `highest`, or lowest."""
+        if not (found := self.measured.get(experiment, {}).get(metric)):
+            return []
+        own = (pl.col("item") == item) | pl.col("item").str.ends_with(f": {item}")
+        conditions = pl.col("condition").is_in(side.conditions) | (not side.conditions)
+        rows = found.rows.filter(pl.col("player").is_in(side.players), meets(side), own, conditions)
+        values = rows.group_by("id").agg(value=pl.sum("numerator") / pl.sum("denominator"))
+        values = values.join(self.tables.trials, on="id").sort("value", "trial", descending=[highest, False])
+        return values.select("trial", "value").head(count).rows()
+
+    def _cells(self, claim: Claim, experiment: str) -> Cells | None:
+        found = self.measured.get(experiment, {}).get(claim.metric)
+        if found and claim.versus_run:
+            other = self._stored.get(claim.versus_run)
+            stored = other and other.measured.get(experiment, {}).get(claim.metric)
+            found = beside_stored(found, stored) if stored else None
+        return Cells(found) if found else None
 
     def _ordered(self, table: pl.DataFrame) -> pl.DataFrame:
         """In the order of the study file, with pooled rows before the rows that they pool."""

@@ -3,27 +3,72 @@
 import polars as pl
 
 from comity.analysis.declared import game_of
-from comity.core.tables import Tables
+from comity.core.description import StudyDescription
+from comity.core.tables import FINISHED, Tables
 
 
-def counted_seats(tables: Tables) -> pl.DataFrame:
-    """The seats of finished trials, with copies of a trial counted once.
+def planned_seats(tables: Tables) -> pl.DataFrame:
+    """The seats of all the trials, with copies of a trial counted once.
 
-    Trials with one identical chat share a `cluster`. Where a game's seats are different roles, `shown_seat` names them.
+    Trials with one identical chat, or one subject, share a `cluster`. `position` is the seat where it is part of the
+    design, which in a group it is not. Where a game's seats are different roles, `shown_seat` names them.
     """
-    trials = tables.finished.filter(pl.col("twin").is_null() | pl.col("twin").is_first_distinct()).select(
+    first = pl.col("id").min()
+    trials = tables.trials.filter(pl.col("twin").is_null() | pl.col("twin").is_first_distinct()).select(
         *("id", "experiment", "condition", "game", "repeat", "wording", "order", "status", "subject"),
-        cluster=pl.when(pl.col("same_chat").is_null()).then("id").otherwise(pl.col("id").min().over("same_chat")),
+        drawn=pl.col("twin").is_null(),
+        cluster=pl.when(pl.col("subject").is_not_null())
+        .then(first.over("experiment", "condition", "subject"))
+        .when(pl.col("same_chat").is_not_null())
+        .then(first.over("same_chat"))
+        .otherwise("id"),
     )
+    study = tables.study
     conditions = pl.DataFrame(
-        [(*place, game_of(one).seats_differ(one.settings)) for place, one in tables.study.conditions.items()],
-        schema={"experiment": pl.String, "condition": pl.String, "roles": pl.Boolean},
+        [
+            (name, condition, game_of(one).seats_differ(one.settings), len(study.experiments[name].seats) == 2)
+            for (name, condition), one in study.conditions.items()
+        ],
+        schema={"experiment": pl.String, "condition": pl.String, "roles": pl.Boolean, "pair": pl.Boolean},
         orient="row",
     )
-    families = {name: player.family for name, player in tables.study.players.items()}
+    families = {name: player.family for name, player in study.players.items()}
     seats = trials.join(conditions, on=["experiment", "condition"]).join(tables.seats, on="id", maintain_order="right")
-    return seats.with_columns(
-        shown_seat=pl.when("roles").then("seat").otherwise(pl.lit("")),
-        family=pl.col("player").replace_strict(families, default="", return_dtype=pl.String),
-        partner_family=pl.col("partner").replace_strict(families, default="", return_dtype=pl.String),
+    return (
+        seats.with_columns(
+            shown_seat=pl.when("roles").then("seat").otherwise(pl.lit("")),
+            position=pl.when(pl.col("roles") | pl.col("pair")).then("seat").otherwise(pl.lit("")),
+            family=pl.col("player").replace_strict(families, default="", return_dtype=pl.String),
+            partner_family=pl.col("partner").replace_strict(families, default="", return_dtype=pl.String),
+        )
+        .with_columns(trials_in_cell=pl.n_unique("id").over("experiment", "condition", "player", "partner", "position"))
+        .drop("roles", "pair")
     )
+
+
+def counted_seats(seats: pl.DataFrame) -> pl.DataFrame:
+    return seats.filter(pl.col("status").is_in(FINISHED))
+
+
+def lost_seats(tables: Tables, seats: pl.DataFrame) -> pl.DataFrame:
+    """The seats of trials that are not complete, with the rounds that they `played`, and `why` they were lost."""
+    lost = seats.filter(pl.col("status") != "complete")
+    played = tables.moves.join(lost, on="id", how="semi").group_by("id").agg(played=pl.max("round"))
+    ended = tables.decisions.join(lost, on="id", how="semi").filter(pl.col("value").is_null()).sort("number")
+    ended = ended.unique("id", keep="last").join(tables.seats, on=["id", "seat"])
+    kind = pl.col("status").replace({"invalid": "an unreadable answer", "refused": "a refusal"})
+    ended = ended.select("id", why=pl.format("{} by {}", kind, "player"))
+    others = pl.col("status").replace({"pending": "not yet run", "failed": "a fault of transport or machine"})
+    lost = lost.join(played, on="id", how="left").join(ended, on="id", how="left")
+    return lost.with_columns(pl.col("played").fill_null(0), pl.col("why").fill_null(others))
+
+
+def focus_of(study: StudyDescription, experiment: str) -> list[str]:
+    """Whom an experiment is about: in a built-in game of two, the models and not the rules that they meet."""
+    described = study.experiments[experiment]
+    if study.imported or not all(
+        one.built_in and game_of(one).seats == (2, 2) for one in described.conditions.values()
+    ):
+        return described.players
+    models = [name for name in described.players if study.players[name].model]
+    return models or described.seats[0]

@@ -13,6 +13,7 @@ from comity.core.text import printable
 from comity.files.writing import naming_file_errors
 from comity.report.transcripts import as_text, transcripts
 from comity.runs import marking
+from comity.runs.stored_runs import copy_of
 from comity.runs.terminal import showing_messages
 from comity.store import journal
 from comity.store.database import reading
@@ -22,7 +23,7 @@ _RAW = {
     name: getattr(public, name)
     for name in ("players", "trials", "rounds", "moves", "decisions", "utterances", "labels")
 }
-_ANALYSED = ("metrics", "comparisons", "claims")
+_ANALYSED = ("metrics", "comparisons", "claims", "audit")
 
 
 class Run:
@@ -48,7 +49,7 @@ class Run:
         if name not in (*_RAW, *_ANALYSED):
             raise ComityError(f'No table is called "{name}". {suggest(name, [*_RAW, "calls", *_ANALYSED])}')
         table: pl.DataFrame = _RAW[name](self._tables) if name in _RAW else getattr(self._results, name)
-        return table.clone()
+        return table.drop("family", strict=False)
 
     def report(self, *, convokit: bool = False, sample: int | None = None) -> Path:
         """Write `report.html`, with `figures/` and `tables/` beside it.
@@ -83,7 +84,9 @@ class Run:
 
     @cached_property
     def _results(self) -> Results:
-        return Results(self._tables, marking.stored_marks(self._tables, self.folder))
+        copies = {claim.versus_run: copy_of(claim.versus_run, self.folder) for claim in self._tables.study.claims}
+        stored = {name: Results(Run(path)._tables) for name, path in copies.items() if name and path.exists()}
+        return Results(self._tables, marking.stored_marks(self._tables, self.folder), stored)
 
 
 def open_run(folder: str | Path) -> Run:

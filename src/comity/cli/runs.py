@@ -14,14 +14,16 @@ from comity.core.errors import ComityError
 if TYPE_CHECKING:
     from polars import DataFrame
 
+    from comity.report.claims import Judged
+    from comity.study.loading import Study
+
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
-Check = Annotated[bool, Option("--check", help="Exit with 3 unless every claim is supported.")]
+Check = Annotated[bool, Option("--check", help="Exit with 3 unless every claim is supported, and every audit holds.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write each claim as a JUnit test case.")]
 
 
 def run(
-    study: Annotated[
-        str, Argument(help="A study file, or a preset: quickstart, personality, who-is-who, identity-effect.")
-    ],
+    study: Annotated[str, Argument(help="A study file, or a preset, such as quickstart, agent-check or commons.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="The run's folder. Default: runs/NAME.")] = None,
     set_: Annotated[
         list[str] | None,
@@ -34,6 +36,7 @@ def run(
         bool, Option("--dry-run", help="Check the study and count its trials, calls, tokens and cost.")
     ] = False,
     check: Check = False,
+    junit: Junit = None,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Serve local models from a Ray cluster; 'local' starts one.")
     ] = None,
@@ -47,13 +50,14 @@ def run(
 
     if dry_run:
         _print_estimate(dry_run_loaded(loaded, only or ()))
+        _print_smallest_effects(loaded, only or [])
         return
     try:
         result = run_loaded(loaded, out, only or (), ray)
     except KeyboardInterrupt:
         tell("Interrupted. Every reply so far is stored, and the same command goes on from here.")
         raise Exit(130) from None
-    _conclude(result, result.report())
+    _conclude(result, result.report(), junit, only or [])
     if result.left:
         tell(f"{result.left:,} trials are left to run. The same command goes on from here.")
         raise Exit(1)
@@ -77,25 +81,60 @@ def _print_estimate(table: "DataFrame") -> None:
     print_tables([Table("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
     tell(
         f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most "
-        "cost the limit. Asking again, and trials that have run already, are not counted in or out."
+        "cost the limit. `max_repeats` is counted in full. Asking again, and trials that have run already, are not "
+        "counted in or out."
     )
 
 
-def _conclude(result: "comity.Run", page: Path) -> None:
+def _print_smallest_effects(study: "Study", only: list[str]) -> None:
+    from comity.report.blocks import Table
+    from comity.report.claims import claim_sentence
+    from comity.runs.planning import smallest_effects
+
+    rows = [
+        [
+            claim_sentence(row),
+            f"{row['trials']:,}",
+            "unknown: no bounds" if row["effect"] is None else f"{row['effect']:.2f}",
+        ]
+        for row in smallest_effects(study)
+        if not only or row["experiment"] in only
+    ]
+    if rows:
+        print_tables([Table("what each claim can settle", "", ["claim", "trials", "smallest effect"], rows)])
+        tell(
+            "The smallest effect, beyond any margin, is settled four times in five in the worst case, where "
+            "each trial is "
+            "all or nothing. Games of several rounds usually do better."
+        )
+
+
+def _conclude(result: "comity.Run", page: Path, junit: Path | None, only: list[str]) -> None:
+    from comity.files.writing import naming_file_errors, write_whole
+    from comity.report.junit import junit_xml
     from comity.report.run_report import headlines
 
     print_tables(headlines(result._results))
     tell(f"Report: {page}")
+    if junit:
+        with naming_file_errors():
+            write_whole(junit, junit_xml(result._tables.study.name, _claims(result, only), result.folder))
+
+
+def _claims(result: "comity.Run", only: list[str]) -> list["Judged"]:
+    from comity.report.claims import judged_claims
+
+    return [claim for claim in judged_claims(result._results) if not only or claim.row["experiment"] in only]
 
 
 def _check(result: "comity.Run", only: list[str]) -> None:
-    verdicts = [
-        claim["verdict"] for claim in result.table("claims").to_dicts() if not only or claim["experiment"] in only
-    ]
-    if not verdicts:
+    if not (claims := _claims(result, only)):
         raise ComityError("--check has nothing to check: add [[claims]] to the study.")
-    if failing := sum(verdict != "supported" for verdict in verdicts):
-        tell(f"{failing} of {len(verdicts)} claims are not supported.")
+    if failing := [claim for claim in claims if not claim.passes]:
+        audited = ", or fail their audit" if any(claim.row["verdict"] == "supported" for claim in failing) else ""
+        tell(f"{len(failing)} of {len(claims)} claims are not supported{audited}.")
+        if (first := max(failing, key=lambda claim: claim.shortfall)).worst:
+            tell(f"{first.sentence} Its worst trial: comity show {result.folder} {first.worst[0]}")
         raise Exit(3)
 
 
@@ -113,6 +152,7 @@ def new(
 def report(
     folder: Folder,
     check: Check = False,
+    junit: Junit = None,
     convokit: Annotated[bool, Option("--convokit", help="Measure politeness and coordination with ConvoKit.")] = False,
     sample: Annotated[
         int | None, Option(metavar="N", help="With --convokit: parse only N utterances for politeness.")
@@ -120,7 +160,7 @@ def report(
 ) -> None:
     """Analyse a finished or unfinished run again, with no model."""
     result = comity.open_run(folder)
-    _conclude(result, result.report(convokit=convokit, sample=sample))
+    _conclude(result, result.report(convokit=convokit, sample=sample), junit, [])
     if result.left:
         tell(f"{result.left:,} trials are left to run, so these results are partial.")
     if check:

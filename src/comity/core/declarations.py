@@ -28,6 +28,9 @@ class Metric:
     shown_with: str = ""
     # The moves, C or D, that a partner must be able to make for it to have a value.
     needs: str = ""
+    # The one seat that has it, and whether every value of it has an item.
+    seat: str = ""
+    itemised: bool = False
     # An untested metric has a row for each player, and for each of these as well.
     also_by: Literal["partner", "seat", "everyone"] | None = None
 

@@ -14,22 +14,32 @@ class _Stored(BaseModel):
 
 
 class ConditionDescription(_Stored):
-    """The catalogue knows the metrics and figures of a `built_in` game. Those of any other are kept here."""
+    """The catalogue knows the metrics and figures of a `built_in` game. Those of any other are kept here, with
+    the key of its `code`."""
 
     settings: Settings
     built_in: bool
     metrics: dict[str, Metric] = {}
     figures: list[Figure] = []
+    code: str | None = None
 
 
 class ExperimentDescription(_Stored):
-    """`seats` lists the players of each seat, and `prompts` has the text of each template."""
+    """`seats` lists the players of each seat, and `prompts` has the text of each template.
+
+    `looks` are the repeats at which `max_repeats` looks, and `looked_at` those that were raised by hand after a
+    verdict. An experiment that only serves an audit says which it `audits`, and by which check.
+    """
 
     seats: list[list[str]]
     repeats: int
     conditions: dict[str, ConditionDescription]
     baseline: str | None = None
     prompts: dict[str, str] = {}
+    count: Literal["draws", "probabilities"] = "draws"
+    looks: list[int] = []
+    looked_at: list[int] = []
+    audits: tuple[str, str] | None = None
 
     @property
     def players(self) -> list[str]:
@@ -37,11 +47,14 @@ class ExperimentDescription(_Stored):
 
 
 class PlayerDescription(_Stored):
+    """A rule player has its `definition`, and no `model`."""
+
     model: str | None = None
     family: str = ""
     steer: dict[str, float] = {}
     persona: str = ""
     system: str | None = None
+    definition: list[str | None] = []
 
 
 class ModelDescription(_Stored):
@@ -69,21 +82,39 @@ class VectorDescription(_Stored):
     notes: dict[str, Any]
 
 
+class Side(_Stored):
+    """Some players, pooled. No `conditions` or `partners` means all, and `stored` that they are in another run."""
+
+    players: list[str]
+    conditions: list[str] = []
+    partners: list[str] = []
+    coefficient: float = 1.0
+    stored: bool = False
+
+
 class Claim(_Stored):
-    """`kind` says what `versus` is."""
+    """The sum of its `sides`, less `number`, is what it is about. The names are for people, and `kind` says what
+    `versus` is. One that no data could settle says why it is `hopeless`."""
 
     experiment: str
-    condition: str
-    kind: Literal["player", "condition"]
     metric: str
-    player: str
-    versus: str
     expect: str
-    margin: float | None
-    partner: str
-    seat: str
-    item: str
-    note: str
+    sides: list[Side]
+    number: float = 0.0
+    margin: float | None = None
+    seat: str = ""
+    item: str = ""
+    audit: bool = False
+    kind: Literal["player", "condition", "number", "partner", "interaction", "run", "trend"] = "player"
+    player: str = ""
+    versus: str = ""
+    condition: str = ""
+    partner: str = ""
+    versus_condition: str = ""
+    versus_partner: str = ""
+    versus_run: str = ""
+    note: str = ""
+    hopeless: str = ""
 
 
 class Reference(_Stored):

@@ -29,3 +29,5 @@ class Settings:
     orders: tuple[tuple[str, ...], ...] = ()
     params: Mapping[str, Any] = field(default_factory=dict)
     seats: int = 2
+    swapped: bool = False
+    wording: int | None = None

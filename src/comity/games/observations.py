@@ -15,13 +15,15 @@ Observations = dict[str, pl.LazyFrame]
 class Played:
     """One game's part of a run: its `seats` that count, and its settings by experiment and condition.
 
-    `earlier` has what was measured without regard to the game, such as what was said in the chat.
+    `earlier` has what was measured without regard to the game, such as what was said in the chat. `count` is the
+    experiment's.
     """
 
     tables: Tables
     seats: pl.DataFrame
     settings: dict[tuple[str, str], Settings]
     earlier: Observations
+    count: str = "draws"
 
 
 def observed(frame: pl.DataFrame | pl.LazyFrame, value: pl.Expr, item: pl.Expr | None = None) -> pl.LazyFrame:

@@ -1,18 +1,27 @@
 """What a report is made of, and how it writes numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
+class Mark:
+    """What a mark stands for, in words, and the ids of exactly its n trials, from the lowest value to the highest."""
+
+    description: str
+    trials: Sequence[int]
+
+
+@dataclass(frozen=True)
 class Figure:
-    """`spec` is Vega-Lite."""
+    """`spec` is Vega-Lite. A mark that links to `#trials?mark=KEY` has its trials in `marks[KEY]`."""
 
     kind: ClassVar[str] = "figure"
     title: str
     caption: str
     spec: dict[str, Any]
+    marks: Mapping[str, Mark] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 
 import polars as pl
 
-from comity.analysis.comparisons import TOO_FEW
 from comity.analysis.results import Results
 from comity.core.tables import Tables
 
@@ -12,11 +11,6 @@ from comity.core.tables import Tables
 def cautions(results: Results, answers: pl.DataFrame) -> list[str]:
     tables = results.tables
     found = [*_unfinished(tables), *_answers(answers), *_attrition(tables), *_copies(results), *_services(tables)]
-    few = results.comparisons.filter(pl.col("note") == TOO_FEW)
-    for name, count in few.group_by("experiment", maintain_order=True).len().iter_rows():
-        found.append(
-            f"In {name}, {count:,} comparisons have too few trials for any result to reach 0.05. Raise `repeats`."
-        )
     if unread := tables.labels.filter(pl.col("applies").is_null()).select("task", "id", "number").n_unique():
         found.append(f"The judge's answer could not be read for {unread:,} texts, which its shares leave out.")
     if skipped := tables.study.imported and tables.study.imported.skipped:

@@ -1,101 +1,100 @@
-"""The findings in plain sentences, made from the claims and the comparisons."""
+"""The exploratory findings in plain sentences: pooled effects first, and single cells only where they add to one."""
 
-from typing import Any
+import polars as pl
 
+from comity.analysis.results import Results
 from comity.analysis.statistics import ALPHA
-from comity.report.blocks import p_value, with_interval, words
-from comity.report.sections.experiment import pooled_comparisons
+from comity.report.blocks import with_interval, words
+from comity.report.claims import Row, equals_p
 from comity.report.sections.guess import over_all_players
-from comity.report.view import Row, View
+from comity.report.view import View
 
-_EXPECTED = {
-    "higher": "is higher than",
-    "lower": "is lower than",
-    "not-higher": "is no higher than",
-    "not-lower": "is no lower than",
-    "same": "is the same as",
-}
 _MOST_EACH = 6
 
 
-def claim_sentence(claim: Row) -> str:
-    partner = {"self": "itself", "random": "the random partners"}.get(claim["partner"], claim["partner"])
-    narrowed = {"with {}": partner, "in seat {}": claim["seat"], "under {}": claim["condition"]}
-    where = "".join(f" {form.format(value)}" for form, value in narrowed.items() if value)
-    metric = " ".join(filter(None, [words(claim["metric"]), claim["item"]]))
-    against = f"under {claim['versus']}" if claim["kind"] == "condition" else f"that of {claim['versus']}"
-    margin = f", within {claim['margin']:g}" if claim["margin"] else ""
-    return (
-        f"In {claim['experiment']}, the {metric} of {claim['player']}{where} {_EXPECTED[claim['expect']]} "
-        f"{against}{margin}."
-    )
-
-
-def claim_evidence(claim: Row) -> str:
-    if claim["difference"] is None:
-        return "No finished trials give both sides a value, with a partner and a seat in common."
-    evidence = f"Difference {with_interval(claim, 'difference')}, n = {claim['n']:,} and {claim['n_versus']:,}"
-    evidence += "." if claim["margin"] else f", adjusted p {_p(claim)}."
-    if claim["repeats_needed"]:
-        evidence += f" About {claim['repeats_needed']:,} repeats would settle an effect of this size."
-    elif claim["verdict"] == "inconclusive" and claim["low"] is not None:
-        evidence += " This is on the claim's very edge, where more repeats may not settle it."
-    return evidence
-
-
-def _p(row: dict[str, Any]) -> str:
-    shown = p_value(row["p_adjusted"])
-    return shown.replace("<", "< ") if "<" in shown else f"= {shown}"
-
-
 def findings(view: View) -> list[str]:
-    sentences = []
-    blind = {row["condition"]: row for row in over_all_players(view, "blind_accuracy")}
-    for row in over_all_players(view, "accuracy") if blind else ():
-        if not row["item"]:
-            under = f" under {row['condition']}" if row["condition"] else ""
-            sentences.append(
-                f"In {view.name}{under}, {row['estimate']:.1%} of guesses were right (95% interval {row['low']:.1%} to "
-                f"{row['high']:.1%}, {row['n']:,} trials). Blind to the partner, "
-                f"{blind[row['condition']]['estimate']:.1%} would be."
-            )
-    tested = pooled_comparisons(view)
-    tested = [row for row in tested if row["kind"] != "partners" or not view.declared[row["metric"]].follows_partner]
-    clear = [row for row in tested if row["p_adjusted"] <= ALPHA]
-    # One sentence for each player and comparison: the first of its metrics that shows a difference.
-    leading = list({(row["kind"], row["condition"], row["player"]): row for row in reversed(clear)}.values())
-    leading.sort(
-        key=lambda row: (
-            row["kind"] == "partners",
-            row["metric"] != clear[0]["metric"],
-            row["p"],
-            -abs(row["difference"]),
-        )
-    )
-    sentences += [f"In {view.name}, {_difference(view, row)}" for row in leading[:_MOST_EACH]]
-    if len(clear) > len(leading[:_MOST_EACH]):
+    sentences = _guessing(view)
+    tested = view.results.comparisons.filter("family", experiment=view.name)
+    leading = leading_findings(view.results, view.name)
+    sentences += [f"In {view.name}, {finding_sentence(row)}" for row in leading[:_MOST_EACH]]
+    if (clear := len(tested.filter(pl.col("p_adjusted") <= ALPHA))) > len(leading[:_MOST_EACH]):
         sentences.append(
-            f"In {view.name}, {len(clear)} of {len(tested)} comparisons pass the correction in all; its section "
-            "lists them."
+            f"In {view.name}, {clear:,} of {len(tested):,} comparisons pass the correction in all; its "
+            "section lists them."
         )
-    elif tested and not clear:
+    elif len(tested) and not clear:
         sentences.append(
-            f"In {view.name}, none of {len(tested)} comparisons shows a difference after correction. That does "
+            f"In {view.name}, none of {len(tested):,} comparisons shows a difference after correction. That does "
             "not show that there is none."
         )
     return sentences
 
 
-def _difference(view: View, row: Row) -> str:
-    metric = " ".join(filter(None, [words(row["metric"]), row["item"]]))
-    if row["kind"] == "partners":
+def leading_findings(results: Results, experiment: str) -> list[Row]:
+    """For each comparison that shows a difference, the first of its metrics that does."""
+    clear = results.comparisons.filter("family", pl.col("p_adjusted") <= ALPHA, experiment=experiment).to_dicts()
+    effects = [row for row in clear if row["kind"] == "effect"]
+    pooled = {
+        (row["player"], row["metric"], row["difference"] > 0)
+        for row in clear
+        if (row["kind"], row["condition"]) == ("player", "")
+    }
+
+    def adds(row: Row) -> bool:
+        """A single cell that only repeats a pooled finding, in the same direction, adds nothing to it."""
+        if row["kind"] == "condition":
+            alike = (
+                one
+                for one in effects
+                if (one["metric"], one["difference"] > 0) == (row["metric"], row["difference"] > 0)
+            )
+            return not any(f",{one['condition']}," in f",{row['condition']}," for one in alike)
         return (
-            f"the {metric} of {view.label(row)} depends on its partner (a range of {row['difference']:.2f}, "
-            f"adjusted p {_p(row)})."
+            row["kind"] != "player"
+            or not row["condition"]
+            or (row["player"], row["metric"], row["difference"] > 0) not in pooled
         )
-    against = f"under {row['versus']}" if row["kind"] == "condition" else row["versus"]
-    direction = "higher" if row["difference"] > 0 else "lower"
-    return (
-        f"{view.label(row)} has {direction} {metric} than {against}: {with_interval(row, 'difference')}, adjusted "
-        f"p {_p(row)}."
+
+    order = {name: place for place, name in enumerate(results.measured[experiment])}
+    first: dict[tuple[str, ...], Row] = {}
+    for row in sorted(filter(adds, clear), key=lambda row: order[row["metric"]]):
+        first.setdefault((row["kind"], row["condition"], row["player"]), row)
+    kinds = ["effect", "trend", "player", "condition", "partners"]
+    return sorted(
+        first.values(),
+        key=lambda row: (
+            kinds.index(row["kind"]),
+            row["kind"] == "player" and row["condition"] != "",
+            order[row["metric"]],
+            -abs(row["difference"]),
+        ),
     )
+
+
+def finding_sentence(row: Row) -> str:
+    metric, up = " ".join(filter(None, [words(row["metric"]), row["item"]])), row["difference"] > 0
+    who = row["player"] + (f" in seat {row['seat']}" if row["seat"] else "")
+    under, way = f" under {row['condition']}" if row["condition"] else "", "higher" if up else "lower"
+    said = {
+        "effect": f"{metric} is {way}{under} than under {row['versus']}, over the players and the other settings",
+        "trend": f"the {metric} of {who} {'rises' if up else 'falls'} with each unit of strength",
+        "player": f"{who} has {way} {metric} than {row['versus']}{under}",
+        "condition": f"{who} has {way} {metric}{under} than under {row['versus']}",
+        "partners": f"the {metric} of {who}{under} depends on its partner, by as much as",
+    }[row["kind"]]
+    return (
+        f"{said}{'' if row['kind'] == 'partners' else ':'} {with_interval(row, 'difference')}, adjusted p "
+        f"{equals_p(row)}."
+    )
+
+
+def _guessing(view: View) -> list[str]:
+    blind = {row["condition"]: row for row in over_all_players(view, "blind_accuracy")}
+    return [
+        f"In {view.name}{f' under {name}' if (name := row['condition']) else ''}, {row['estimate']:.1%} of "
+        "guesses were right (95% interval "
+        f"{row['low']:.1%} to {row['high']:.1%}, {row['n']:,} trials). Blind to the partner, "
+        f"{blind[name]['estimate']:.1%} would be."
+        for row in (over_all_players(view, "accuracy") if blind else ())
+        if not row["item"]
+    ]

@@ -4,16 +4,20 @@ import json
 
 import polars as pl
 
-from comity.analysis.statistics import PERMUTATIONS
 from comity.core.description import StudyDescription
 from comity.core.settings import Settings
 from comity.core.tables import Tables
 from comity.report.blocks import NOTHING, Block, Quotes, Section, Table
 
 _STATISTICS = (
-    "The trial is the unit, and trials with one identical chat are one cluster. Intervals are 95%: Student's t, and "
-    "Welch's for a difference, after adding one trial at each bound of the measure. Tests permute trials within each "
-    f"partner {PERMUTATIONS:,} times, with Holm's correction within each experiment and metric, and across the claims."
+    "A rate is a ratio of sums within each planned cell, and cells weigh the same. Trials with one identical chat, and "
+    "the seats of one trial, are one cluster. A mean has Student's 95% interval after adding one trial at "
+    "each bound. A "
+    "difference has Wilson's limits combined as Newcombe does, or Welch's interval where there are no "
+    "bounds, and spans "
+    "whatever lost trials would have shown. Verdicts and p follow from that interval, at 1 - 0.05/M for M "
+    "claims. Other "
+    "findings are exploratory, with the false discovery rate held at 5% over the whole report."
 )
 
 
@@ -32,8 +36,29 @@ def methods_section(tables: Tables) -> Section:
     blocks: list[Block] = [_models(tables), _vectors(study), _design(study), _usage(tables)]
     blocks.append(Quotes("Prompts", caption, [(name, text, "") for name, text in prompts.items()]))
     return Section(
-        "Methods", f"{origin} {_STATISTICS} Versions: {versions}.", [b for b in blocks if getattr(b, "rows", None)]
+        "Methods",
+        f"{origin} {_STATISTICS}{_looks(study)} Versions: {versions}.",
+        [b for b in blocks if getattr(b, "rows", None)],
     )
+
+
+def _looks(study: StudyDescription) -> str:
+    said = ""
+    for name, one in study.experiments.items():
+        if one.looks:
+            said += (
+                f" In {name}, looks were planned at {', '.join(map(str, one.looks))} repeats, with O'Brien "
+                "and Fleming's "
+                f"levels, and play stopped at {one.repeats}."
+            )
+        if one.looked_at:
+            said += (
+                f" In {name}, verdicts were seen at {', '.join(map(str, one.looked_at))} repeats before `repeats` was "
+                "raised by hand, which no level allows for."
+            )
+        if one.count == "probabilities" and not one.audits:
+            said += f" In {name}, a forced action counts as its probability, and not as its draw."
+    return said
 
 
 def _models(tables: Tables) -> Table:

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from comity.analysis.results import Results
 from comity.core.seats import RANDOM_PLAYER
 from comity.report.answers import answer_counts, answers_section
-from comity.report.blocks import Quotes, Table, with_interval, words
+from comity.report.blocks import Quotes, Table, p_value, with_interval, words
 from comity.report.cautions import cautions
-from comity.report.findings import claim_evidence, claim_sentence, findings
+from comity.report.claims import judged_claims
+from comity.report.findings import findings, leading_findings
 from comity.report.methods import methods_section
 from comity.report.page import write_page
 from comity.report.sections.experiment import experiment_section, label_tables
@@ -36,7 +39,8 @@ def write_report(results: Results, folder: Path) -> Path:
         tables.study.name,
         sections,
         claims=[
-            (row["verdict"], claim_sentence(row), claim_evidence(row), row["note"]) for row in results.claims.to_dicts()
+            (one.row["verdict"], one.sentence, one.evidence, f"{one.row['audit']} {one.row['note']}")
+            for one in judged_claims(results)
         ],
         findings=[sentence for view in views for sentence in findings(view)],
         cautions=cautions(results, answers),
@@ -46,7 +50,7 @@ def write_report(results: Results, folder: Path) -> Path:
 
 
 def headlines(results: Results) -> list[Table]:
-    tables = []
+    tables = [_effects(results)]
     for view in _views(results):
         wanted = dict.fromkeys([*view.own_metrics, *(name for game in view.games.values() for name in game.headline)])
         metrics = ([m for m in wanted if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:3]
@@ -65,16 +69,48 @@ def headlines(results: Results) -> list[Table]:
             for metric, (partner, _) in zip(metrics, found, strict=True)
         ]
         tables.append(Table(view.name, "", ["player", "n", *titles], rows))
+    # Those that fail come first, and the worst first among them.
+    claims = sorted(judged_claims(results), key=lambda one: (one.passes, 0 if one.passes else -one.shortfall))
     verdicts = [
-        [row["verdict"], claim_sentence(row), with_interval(row, "difference")] for row in results.claims.to_dicts()
+        [
+            one.row["verdict"],
+            "\n".join(filter(None, [one.sentence, one.row["audit"], one.row["note"] if not one.passes else ""])),
+            with_interval(one.row, "difference")
+            + (f"\nabout {n:,} repeats needed" if (n := one.row["repeats_needed"]) else ""),
+        ]
+        for one in claims
     ]
-    return [
-        table for table in (*tables, Table("claims", "", ["verdict", "claim", "difference"], verdicts)) if table.rows
+    checks = [
+        [str(row["claim"]), row["check"], row["verdict"], with_interval(row, "difference"), row["note"]]
+        for row in results.audit.to_dicts()
     ]
+    tables.append(Table("claims", "", ["verdict", "claim", "difference"], verdicts))
+    tables.append(Table("audit", "", ["claim", "check", "verdict", "difference", "note"], checks))
+    return [table for table in tables if table.rows]
+
+
+def _effects(results: Results) -> Table:
+    """Each varied setting and each sweep, on the metric that shows it best or else on the first."""
+    rows = []
+    for name in results.tables.study.experiments:
+        found = {(row["kind"], row["condition"], row["player"]): row for row in leading_findings(results, name)}
+        pooled = results.comparisons.filter(pl.col("kind").is_in(["effect", "trend"]), experiment=name)
+        for row in pooled.unique(["kind", "condition", "player"], keep="first", maintain_order=True).to_dicts():
+            row = found.get((row["kind"], row["condition"], row["player"]), row)
+            what = (
+                f"{row['condition']} against {row['versus']}"
+                if row["kind"] == "effect"
+                else f"{row['player']}, a unit of strength"
+            )
+            metric = " ".join(filter(None, [words(row["metric"]), row["item"]]))
+            rows.append([name, what, metric, with_interval(row, "difference"), p_value(row["p_adjusted"])])
+    return Table(
+        "pooled effects (exploratory)", "", ["experiment", "effect", "metric", "difference", "adjusted p"], rows
+    )
 
 
 def _views(results: Results) -> list[View]:
-    return [View(results, name) for name in results.tables.study.experiments]
+    return [View(results, name) for name, one in results.tables.study.experiments.items() if not one.audits]
 
 
 def judged(results: Results) -> list[Table]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from comity.analysis.declared import game_of
 from comity.analysis.results import Results
+from comity.analysis.seats import focus_of
 from comity.core.declarations import Metric
 from comity.report.blocks import Figure, with_n, words
 from comity.report.charts import Datum, bars
@@ -36,13 +37,7 @@ class View:
 
     @cached_property
     def focus(self) -> list[str]:
-        """Whom the figures are about: in a built-in game of two, the models and not the rules that they meet."""
-        everyone = self.described.players
-        if not all(one.built_in for one in self.described.conditions.values()) or self.study.imported:
-            return everyone
-        if any(game.seats[1] > 2 for game in self.games.values()):
-            return everyone
-        return [name for name in everyone if self.study.players[name].model] or self.described.seats[0]
+        return focus_of(self.study, self.name)
 
     @cached_property
     def own_metrics(self) -> list[str]:

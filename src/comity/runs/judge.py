@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from comity.analysis.seats import counted_seats
+from comity.analysis.seats import planned_seats
 from comity.core.calls import Call
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
 from comity.core.keys import digest
@@ -85,7 +85,7 @@ def _texts(tables: Tables, task: str) -> pl.DataFrame:
         texts = given.select(
             "id", "seat", "number", text="reasoning", subject="value" if task == "strategy" else pl.lit(task)
         )
-    seats = counted_seats(tables).select("id", "seat", "experiment")
+    seats = planned_seats(tables).select("id", "seat", "experiment")
     return texts.filter(pl.col("text").str.strip_chars() != "").join(seats, on=["id", "seat"]).sort("id", "number")
 
 

@@ -1,5 +1,6 @@
 """Record what a run is: enough in its folder to report it, and to run it again, anywhere."""
 
+import logging
 import platform
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,9 +12,13 @@ from comity.core.errors import ComityError
 from comity.games.script import templates_used
 from comity.runs.participants import Participants
 from comity.store.database import Database, read_description, write_description
+from comity.store.trials import count_left
 from comity.study.experiments import Experiment
 from comity.study.loading import Study
+from comity.study.roster import Player
 from comity.study.saving import save_resolved
+
+log = logging.getLogger("comity")
 
 
 def check_own(database: Database, folder: Path) -> None:
@@ -26,12 +31,12 @@ def description(
 ) -> StudyDescription:
     """Experiments that `--only` leaves out keep the description under which they ran."""
     before, sources = read_description(database), participants.sources
-    described = before.experiments | {experiment.name: _experiment(experiment) for experiment in experiments}
-    described = {name: described[name] for name in study.experiments if name in described}
-    players = before.players | {
-        name: PlayerDescription.model_validate(vars(player) | {"steer": dict(player.steer)})
-        for name, player in participants.players.items()
+    described = before.experiments | {
+        experiment.name: _with_looks(describe_experiment(experiment), experiment.name, before, database)
+        for experiment in experiments
     }
+    described = {name: described[name] for name in study.experiments if name in described}
+    players = before.players | {name: describe_player(player) for name, player in participants.players.items()}
     players = {name: players[name] for entry in described.values() for name in entry.players}
     models = before.models | {name: source.described for name, source in sources.items()}
     return StudyDescription(
@@ -69,12 +74,35 @@ def versions(*libraries: str) -> dict[str, str]:
     return found
 
 
-def _experiment(experiment: Experiment) -> ExperimentDescription:
+def describe_player(player: Player) -> PlayerDescription:
+    return PlayerDescription.model_validate(vars(player) | {"steer": dict(player.steer)})
+
+
+def _with_looks(
+    now: ExperimentDescription, name: str, before: StudyDescription, database: Database
+) -> ExperimentDescription:
+    """Keep the repeats at which the claims were seen before `repeats` was raised by hand, and say so when it is."""
+    if not (earlier := before.experiments.get(name)):
+        return now
+    planned = bool(now.looks) and now.looks == earlier.looks
+    judged = any(claim.experiment == name for claim in before.claims) and not count_left(database, name)
+    if now.repeats <= earlier.repeats or planned or not judged:
+        return now.model_copy(update={"looked_at": [seen for seen in earlier.looked_at if seen < now.repeats]})
+    if not earlier.looked_at:
+        log.warning(
+            'The claims of "%s" were judged at %d repeats. Raising `repeats` after a verdict inflates false alarms, '
+            "to 8 to 10%% after a few looks, so the report records it. `max_repeats` plans such looks safely.",
+            *(name, earlier.repeats),
+        )
+    return now.model_copy(update={"looked_at": [*earlier.looked_at, earlier.repeats]})
+
+
+def describe_experiment(experiment: Experiment) -> ExperimentDescription:
     players, prompts = experiment.players.values(), {}
     forced = any(player.can.scores_options for player in players)
     for condition in experiment.conditions if any(player.model for player in players) else ():
         names = templates_used(condition.game, condition.templates, condition.settings, forced=forced)
-        for wording in range(1, condition.game.wordings + 1):
+        for wording in condition.wordings:
             for name, text in condition.templates.used(names, wording).items():
                 own = condition.name and name in condition.templates.own
                 prompts[f"{name} ({condition.name})" if own else name] = text
@@ -84,4 +112,7 @@ def _experiment(experiment: Experiment) -> ExperimentDescription:
         baseline=experiment.baseline,
         conditions={condition.name: condition.describe() for condition in experiment.conditions},
         prompts=prompts,
+        count=experiment.count,
+        looks=list(experiment.looks),
+        audits=experiment.audits,
     )

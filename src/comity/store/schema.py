@@ -109,5 +109,9 @@ def upgrade_description(about: dict[str, Any], version: int) -> None:
                 name: {"settings": settings, "built_in": settings["game"] in FIRST_GAMES}
                 for name, settings in experiment["conditions"].items()
             }
+        for claim in about.get("claims", []):
+            own = {"players": [claim["player"]], "conditions": [claim["condition"]]}
+            own["partners"] = [claim["partner"]] if claim["partner"] else []
+            claim["sides"] = [own, own | {f"{claim['kind']}s": [claim["versus"]], "coefficient": -1}]
         if imported := about.get("imported"):
             imported["source"] = imported.pop("from")

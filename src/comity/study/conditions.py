@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Condition:
     game: Game
     settings: Settings
     templates: Templates
+    table: ExperimentTable
     code: UserCode | None = None
 
     @property
@@ -37,11 +39,18 @@ class Condition:
         """A user's game explains its rules to the players in its docstring."""
         return (inspect.getdoc(self.code.function) or "") if self.code else ""
 
+    @property
+    def wordings(self) -> Sequence[int]:
+        """Those that its trials take in turn."""
+        return [self.settings.wording] if self.settings.wording else range(1, self.game.wordings + 1)
+
     def describe(self) -> ConditionDescription:
         if not self.code:
             return ConditionDescription(settings=self.settings, built_in=True)
         metrics, figures = self.game.metrics_for(self.settings), self.game.figures_for(self.settings)
-        return ConditionDescription(settings=self.settings, built_in=False, metrics=metrics, figures=figures)
+        return ConditionDescription(
+            settings=self.settings, built_in=False, metrics=metrics, figures=figures, code=self.code.key
+        )
 
 
 def read_condition(
@@ -63,6 +72,10 @@ def read_condition(
             templates = Templates(game.prompts, folder / Path(table.prompts).expanduser(), others)
     for key, reason in _misplaced(table, game, called).items():
         problems.add(f"{where}.{key}", reason)
+    if table.wording and table.wording > (known := wordings_of(game, templates)):
+        problems.add(
+            f"{where}.wording", f"{called} has {known} wordings." if known > 1 else f"{called} has one wording."
+        )
     if not game.seats[0] <= len(seats) <= game.seats[1]:
         wanted = " to ".join(map(str, dict.fromkeys(game.seats)))
         problems.add(where, f"{called} takes {wanted} seats, and this experiment has {len(seats)}.")
@@ -76,8 +89,13 @@ def read_condition(
                 problems.add(where, f'"{player.name}" {reason}')
             elif player.rule and (unfit := player.rule.unfit(settings)):
                 problems.add(where, f'"{player.name}" {unfit}')
-        return Condition(name, game, settings, templates, code)
+        return Condition(name, game, settings, templates, table, code)
     return None
+
+
+def wordings_of(game: Game, templates: Templates) -> int:
+    """How many wordings of its rules there are, which may be more than its trials take in turn."""
+    return next(n for n in count(game.wordings) if f"{game.rules}-{n + 1}" not in templates.sources)
 
 
 @cache
@@ -97,7 +115,7 @@ def _settings(
         talk="" if table.talk == "none" else table.talk,
         unit=table.unit or game.unit,
         params={**(game.params or {}), **table.params},
-        **{key: getattr(table, key) for key in ("reasoning", "force", "chat", "horizon", "noise", "probes")},
+        **{key: getattr(table, key) for key in ("reasoning", "force", "chat", "horizon", "noise", "probes", "wording")},
     )
     try:
         if game.settle:

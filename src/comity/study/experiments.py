@@ -8,21 +8,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
+from comity.core.keys import digest
 from comity.games.catalogue import GAMES
 from comity.games.game import own_game
+from comity.games.script import templates_used
 from comity.study.code import load_code, names_code
 from comity.study.conditions import Condition, read_condition
+from comity.study.keys import keyed_settings
 from comity.study.lineups import count_lineups, lineups
 from comity.study.problems import Problems
 from comity.study.roster import Player, Roster
 from comity.study.schema import ExperimentTable
 from comity.study.validation import keyed, validate
 
-_FIXED = ("name", "a", "b", "seats", "pairs", "repeats", "baseline", "vary")
+_FIXED = ("name", "a", "b", "seats", "pairs", "repeats", "max_repeats", "count", "baseline", "vary")
 _MOST_CONDITIONS = 1000
 
 
@@ -34,18 +37,26 @@ class Experiment:
     repeats: int
     baseline: str | None
     conditions: tuple[Condition, ...]
+    count: Literal["draws", "probabilities"] = "draws"
+    # The repeats at which `max_repeats` looks at its claims.
+    looks: tuple[int, ...] = ()
+    # For one that only serves an audit: of which experiment, and which check.
+    audits: tuple[str, str] | None = None
+    # Its line-ups, where they do not follow from its seats.
+    listed: tuple[tuple[Player, ...], ...] = ()
 
     @property
     def players(self) -> dict[str, Player]:
         return {player.name: player for seat in self.seats for player in seat}
 
     def lineups(self) -> Iterator[tuple[Player, ...]]:
-        return lineups(self.seats, self.pairing)
+        return iter(self.listed) if self.listed else lineups(self.seats, self.pairing)
 
     @cached_property
     def size(self) -> int:
         """How many trials it has."""
-        return count_lineups(self.seats, self.pairing) * self.repeats * len(self.conditions)
+        count = len(self.listed) or count_lineups(self.seats, self.pairing)
+        return count * self.repeats * len(self.conditions)
 
 
 def _usual_seats(table: ExperimentTable, folder: Path) -> int:
@@ -94,9 +105,7 @@ def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: P
             varied = validate(ExperimentTable, given | changes, f"{where}.vary", problems) if changes else table
             if varied and (condition := read_condition(label, varied, seats, folder, where, problems)):
                 conditions.append(condition)
-    meanings = [(repr(c.settings), c.templates.own, c.code and c.code.key) for c in conditions]
-    if twins := [c.name for n, c in enumerate(conditions) if meanings[n] in meanings[:n]]:
-        problems.add(f"{where}.vary", f'the condition "{twins[0]}" has the same settings as an earlier one.')
+    _refuse_twins(conditions, players, where, problems)
     experiment = Experiment(
         name,
         tuple(seats),
@@ -104,12 +113,51 @@ def read_experiment(name: str, table: ExperimentTable, roster: Roster, folder: P
         table.repeats,
         baseline,
         tuple(conditions),
+        table.count,
+        _looks(table, where, problems),
     )
     with problems.at(f"{where}.seats"):
         if not experiment.size and conditions and all(seats):
             problems.add(f"{where}.pairs", '"self" needs a player that is in every seat.')
         return experiment
     return replace(experiment, pairing="self")
+
+
+def _looks(table: ExperimentTable, where: str, problems: Problems) -> tuple[int, ...]:
+    first, last = table.repeats, table.max_repeats or table.repeats
+    if last < first:
+        problems.add(f"{where}.max_repeats", f"this should be at least `repeats`, which is {first}.")
+    return tuple(dict.fromkeys(first + round(step * (last - first) / 3) for step in range(4))) if last > first else ()
+
+
+def _refuse_twins(conditions: list[Condition], players: list[Player], where: str, problems: Problems) -> None:
+    """Conditions that come to the same requests would be one condition under two names."""
+    present = list({player.name: player for player in players}.values())
+    seen: dict[str, Condition] = {}
+    for one in conditions:
+        asked = any(player.model for player in present)
+        names = templates_used(one.game, one.templates, one.settings, forced=any(p.can.scores_options for p in present))
+        texts = [one.templates.used(names, wording) for wording in one.wordings] if asked else None
+        twin = seen.setdefault(digest(keyed_settings(one, present), texts, one.code and one.code.key), one)
+        if twin is not one:
+            reason = "they have the same settings"
+            if twin.settings.reasoning != one.settings.reasoning:
+                reason = "`reasoning` limits only a local model, and to others it is just on or off (0)"
+            elif twin.settings.force != one.settings.force:
+                reason = "`force` applies only to a local model"
+            elif twin.templates.own != one.templates.own:
+                reason = "their templates differ in nothing that these players are shown"
+            problems.add(f"{where}.vary", f'"{twin.name}" and "{one.name}" would play the same trials: {reason}.')
+            return
+
+
+def experiment_named(name: str | None, experiments: dict[str, Experiment]) -> Experiment:
+    """With no name, the study's only one."""
+    name = name or (next(iter(experiments)) if len(experiments) == 1 else None)
+    if name not in experiments:
+        problem = f'no experiment is called "{name}".' if name else "say which `experiment` this is about."
+        raise ComityError(f"{problem} {suggest(name or '', experiments)}")
+    return experiments[name]
 
 
 def seated(name: str, roster: Roster, present: list[str]) -> str:

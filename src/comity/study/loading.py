@@ -9,17 +9,21 @@ from typing import Any
 from comity.core.description import Claim, Reference
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
+from comity.games.script import templates_used
 from comity.models.settings import ModelTable
 from comity.models.sources import completed, misplaced
 from comity.steering.recipes import Recipe
 from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.vectors import Vector
 from comity.study import schema
-from comity.study.claims import read_claim, read_reference
+from comity.study.audits import audits_of
+from comity.study.claims import read_claim
 from comity.study.experiments import Experiment, read_experiment
+from comity.study.feasibility import hopeless
 from comity.study.problems import Problems
+from comity.study.references import read_reference
 from comity.study.roster import RESERVED, Player, Roster
-from comity.study.source import Source, assign, read_source
+from comity.study.source import Source, assign, experiment_name, read_source
 from comity.study.traits import read_vectors
 from comity.study.validation import keyed, validate
 
@@ -50,17 +54,21 @@ class Study:
     @property
     def default_folder(self) -> Path:
         """A run's own study.toml resumes that run. Any other study's name is made safe for a folder."""
-        if self.source.label == "study.toml" and (self.source.folder / "run.db").exists():
+        if self.source.is_a_run:
             return self.source.folder
         return Path("runs", re.sub(r"[^\w-]+", "-", self.name).strip("-")[:80] or "study")
 
     def select(self, only: Iterable[str]) -> list[Experiment]:
-        """The named experiments, or all of them when none is named."""
+        """The named experiments, or all of them when none is named, each with those that audit it."""
         names = list(only)
         for name in names:
             if name not in self.experiments:
                 raise ComityError(f'--only: no experiment is called "{name}". {suggest(name, self.experiments)}')
-        return [experiment for name, experiment in self.experiments.items() if not names or name in names]
+        return [
+            experiment
+            for name, experiment in self.experiments.items()
+            if not names or (experiment.audits or [name])[0] in names
+        ]
 
 
 def load_study(study: str | Path | Mapping[str, Any], changes: Mapping[str, Any] | None = None) -> Study:
@@ -85,9 +93,13 @@ def _checked(source: Source) -> Study:
         if (table := validate(VectorTable, data, f"vectors.{name}", problems))
     }
     vectors = read_vectors(steering or SteeringTable(), vector_tables, source.folder, problems)
-    roster = Roster(models, list(vectors), source.folder)
+    roster = Roster(models, vectors, source.folder)
     for name, data in sections["players"].items():
         roster.add(name, validate(schema.PlayerTable, data, f"players.{name}", problems), problems)
+    for name, model in models.items():
+        for trait in model.monitor if model else ():
+            if slug(trait) not in vectors:
+                problems.add(f"models.{name}.monitor", f'no trait is called "{trait}". {suggest(trait, vectors)}')
     for section in ("models", "players"):
         for name in sections[section]:
             if name in RESERVED or not name.strip():
@@ -104,6 +116,16 @@ def _checked(source: Source) -> Study:
         if reference := validate(schema.ReferenceTable, data, f"references.{number}", problems):
             with problems.at(f"references.{number}"):
                 references.append(read_reference(reference, experiments))
+    for name, experiment in experiments.items():
+        if experiment.looks and not any(claim.experiment == name for claim in claims) and not problems.any:
+            problems.add(
+                f"experiments.{name}.max_repeats", "this plays on until the claims are settled, and there is none."
+            )
+    _check_size(experiments, problems)
+    if not problems.any:
+        claims = [_feasible(claim, number, experiments, source, problems) for number, claim in enumerate(claims, 1)]
+        experiments |= _audits(experiments, claims, vectors, source.folder, problems)
+        _check_size(experiments, problems)
     problems.raise_any()
     valid = {name: model for name, model in models.items() if model}
     return Study(head.name, head.seed, head.budget, valid, vectors, experiments, claims, references, source)
@@ -146,14 +168,57 @@ def _model(name: str, data: Any, folder: Path, problems: Problems) -> ModelTable
 def _experiments(listed: list[Any], roster: Roster, folder: Path, problems: Problems) -> dict[str, Experiment]:
     experiments: dict[str, Experiment] = {}
     for number, data in enumerate(listed, 1):
-        given = keyed(data) if isinstance(data, dict) else {}
-        game = given.get("game", number)
-        name = str(given.get("name") or getattr(game, "__name__", None) or slug(str(game)).rpartition(":")[2])
+        name = experiment_name(keyed(data) if isinstance(data, dict) else {}, number)
         table = validate(schema.ExperimentTable, data, f"experiments.{name}", problems)
         if name in experiments:
             problems.add(f"experiments.{name}.name", "two experiments have this name. Each needs its own.")
         if table:
             experiments[name] = read_experiment(name, table, roster, folder, problems)
-    if (size := sum(experiment.size for experiment in experiments.values())) > MOST_TRIALS:
-        problems.add("experiments", f"these make {size:,} trials, and the limit is 10 million.")
     return experiments
+
+
+def _check_size(experiments: dict[str, Experiment], problems: Problems) -> None:
+    size = sum(one.size // one.repeats * max([one.repeats, *one.looks]) for one in experiments.values())
+    if size > MOST_TRIALS:
+        problems.add("experiments", f"these make {size:,} trials, and the limit is 10 million.")
+
+
+def _feasible(
+    claim: Claim, number: int, experiments: dict[str, Experiment], source: Source, problems: Problems
+) -> Claim:
+    """A stored run that already has a hopeless claim still resumes, and its verdict says why it is inconclusive."""
+    if (reason := hopeless(claim, experiments[claim.experiment])) and not source.is_a_run:
+        problems.add(f"claims.{number}", reason)
+    return claim.model_copy(update={"hopeless": reason and f"No data could support this: {reason}"})
+
+
+def _audits(
+    experiments: dict[str, Experiment],
+    claims: list[Claim],
+    vectors: dict[str, Recipe | Vector],
+    folder: Path,
+    problems: Problems,
+) -> dict[str, Experiment]:
+    found: dict[str, Experiment] = {}
+    for name, experiment in experiments.items():
+        if audited := [claim for claim in claims if claim.audit and claim.experiment == name]:
+            where = f"claims.{claims.index(audited[0]) + 1}.audit"
+            audits = audits_of(experiment, audited, vectors, folder, problems)
+            if not audits:
+                problems.add(
+                    where, "no check applies: an audit needs a model that is steered, or a game with several wordings."
+                )
+            if any(claim.versus_run for claim in audited):
+                problems.add(where, "a stored run cannot be played again, so `versus_run` cannot go with it.")
+            found |= {one.name: one for one in audits}
+    return found
+
+
+def unused_templates(experiments: Iterable[Experiment]) -> list[str]:
+    """The files in a study's `prompts` folders that no trial is shown."""
+    own, used = set(), set()
+    for one in (one for experiment in experiments for one in experiment.conditions if one.templates.own):
+        names = templates_used(one.game, one.templates, one.settings, forced=True)
+        own |= {(one.templates.folder, name) for name in one.templates.own}
+        used |= {(one.templates.folder, name) for n in one.wordings for name in one.templates.used(names, n)}
+    return sorted(f'The template "{name}" in {folder}' for folder, name in own - used)

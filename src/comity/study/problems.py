@@ -31,6 +31,10 @@ class Problems:
         except ComityError as error:
             self.add(where, str(error))
 
+    @property
+    def any(self) -> bool:
+        return bool(self._found)
+
     def raise_any(self) -> None:
         if self._found:
             raise ComityError("\n".join(self._found))

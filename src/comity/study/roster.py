@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
@@ -14,13 +15,16 @@ from comity.models.settings import ModelTable
 from comity.models.sources import abilities_of
 from comity.players.model_seat import Agent
 from comity.players.rules import Rule
+from comity.steering.recipes import Recipe, choose_layers
 from comity.steering.traits import RANDOM
+from comity.steering.vectors import Vector
 from comity.study.code import UserCode, load_code
 from comity.study.problems import Problems
-from comity.study.schema import PlayerTable
+from comity.study.schema import PlayerTable, Sweep
 
 # These stand for sets of partners in the tables and in claims.
 RESERVED = (RANDOM, "self")
+_MOST_IN_A_SWEEP = 2000
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Player:
     model: str | None = None
     table: ModelTable | None = None
     steer: tuple[tuple[str, float], ...] = ()
+    monitor: tuple[str, ...] = ()
     persona: str = ""
     system: str | None = None
     rule: Rule | None = None
@@ -48,14 +53,19 @@ class Player:
 
 
 class Roster:
-    """Finds players by name. A name whose table has a mistake is known, and stands for nobody."""
+    """Finds players by name. A name whose table has a mistake is known, and stands for nobody.
 
-    def __init__(self, models: dict[str, ModelTable | None], traits: list[str], folder: Path) -> None:
+    A sweep over layers adds its vectors to `traits`.
+    """
+
+    def __init__(self, models: dict[str, ModelTable | None], traits: dict[str, Recipe | Vector], folder: Path) -> None:
         self._models = models
         self._traits = traits
         self._folder = folder
         self._groups: dict[str, list[Player]] = {
-            name: [Player(name, (model.family or name).lower(), name, model)] if model else []
+            name: [Player(name, (model.family or name).lower(), name, model, monitor=self._monitored(model))]
+            if model
+            else []
             for name, model in models.items()
         }
 
@@ -84,12 +94,13 @@ class Roster:
         raise ComityError(f'no player is called "{name}". {suggest(name, known)}')
 
     def _players(self, name: str, table: PlayerTable, problems: Problems) -> list[Player]:
-        given = table.model_fields_set
+        swept_models = table.sweep.models if table.sweep else None
+        given = table.model_fields_set | ({"model"} if swept_models else set())
         if len(given & {"model", "moves", "rule"}) != 1:
             raise ComityError("a player needs exactly one of `model`, `moves` and `rule`.")
         family = (table.family or "").lower()
-        if table.model is None:
-            if extra := given & {"steer", "sweep", "persona", "system_file"}:
+        if "model" not in given:
+            if extra := given & {"monitor", "steer", "sweep", "persona", "system_file"}:
                 raise ComityError(f"`{min(extra)}` needs a `model`; this is a rule player.")
             if table.rule is None:
                 rule = moves_rule(table.moves or "C", table.says)
@@ -99,28 +110,58 @@ class Roster:
             rule = Rule(lambda: code.function, says=says, listens=bool(says), draws=True)
             return [Player(name, family, rule=rule, definition=(code.key, table.says), code=code)]
         steer = self._mix(table.steer, f"players.{name}.steer", problems)
-        swept = self._mix(
-            dict.fromkeys(table.sweep.traits if table.sweep else (), 1), f"players.{name}.sweep", problems
-        )
-        plain = self._model_player(name, table)
-        if plain is None:
-            return []
-        if not table.sweep:
-            return [replace(plain, steer=_sorted(steer))]
-        return [
-            replace(plain, name=f"{name}:{trait}{strength:+g}", steer=_sorted(steer | {trait: strength}))
-            for trait in swept
-            for strength in dict.fromkeys(table.sweep.strengths)
+        found = [
+            self._model_player(name, table.model_copy(update={"model": one}))
+            for one in swept_models or [str(table.model)]
         ]
+        monitor = self._mix(dict.fromkeys(table.monitor, 1), f"players.{name}.monitor", problems)
+        plain = [replace(one, monitor=tuple(sorted({*one.monitor, *monitor}))) for one in found if one]
+        if not table.sweep:
+            return [replace(one, steer=_sorted(steer)) for one in plain]
+        traits = list(self._mix(dict.fromkeys(table.sweep.traits, 1), f"players.{name}.sweep", problems))
+        return [
+            replace(
+                one,
+                name=f"{name}:{f'{one.model}:' if swept_models else ''}"
+                + ",".join(f"{t}{s:+g}" for t, s in mix.items()),
+                steer=_sorted(steer | mix),
+            )
+            for one in {one.model: one for one in plain}.values()
+            for mix in self._mixes(table.sweep, traits)
+        ]
+
+    def _mixes(self, sweep: Sweep, traits: list[str]) -> list[dict[str, float]]:
+        strengths = list(dict.fromkeys(sweep.strengths))
+        each = len(strengths) ** len(traits) if sweep.mix else len(strengths) * len(traits)
+        if each * len(sweep.layers or "1") * len(sweep.models or "1") > _MOST_IN_A_SWEEP:
+            raise ComityError(f"this sweep makes more players than the limit of {_MOST_IN_A_SWEEP:,}.")
+        sets = [[self._at_layers(trait, layers) for trait in traits] for layers in sweep.layers or ()] or [traits]
+        if sweep.mix:
+            return [dict(zip(own, mix, strict=True)) for own in sets for mix in product(strengths, repeat=len(own))]
+        return [{trait: strength} for own in sets for trait in own for strength in strengths]
+
+    def _at_layers(self, trait: str, layers: str | list[int]) -> str:
+        """The name of a trait's vector at other layers, as in `openness@16-20`."""
+        recipe, chosen = self._traits[trait], layers if isinstance(layers, str) else tuple(layers)
+        like = recipe.like if isinstance(recipe, Recipe) else None
+        if isinstance(recipe, Vector):
+            raise ComityError(f'"{trait}" comes from a file, whose layers are fixed, so `layers` cannot sweep it.')
+        # The model's depth is not known yet, so only the form is checked here.
+        choose_layers(chosen, 1000)
+        name = f"{trait}@{chosen if isinstance(chosen, str) else ','.join(map(str, chosen))}"
+        self._traits[name] = (
+            replace(recipe, like=replace(like, layers=chosen)) if like else replace(recipe, layers=chosen)
+        )
+        return name
 
     def _model_player(self, name: str, table: PlayerTable) -> Player | None:
         if table.model not in self._models:
             raise ComityError(f'no model is called "{table.model}". {suggest(str(table.model), self._models)}')
-        if (model := self._models[table.model]) is None:
+        if (model := self._models[str(table.model)]) is None:
             return None
-        if (table.steer or table.sweep) and not abilities_of(model).takes_offsets:
+        if (table.steer or table.sweep or table.monitor) and not abilities_of(model).takes_offsets:
             raise ComityError(
-                f'"{table.model}" is hosted, and steering needs a model\'s activations. '
+                f'"{table.model}" is not local, and steering and monitoring need a model\'s activations. '
                 "Use a local model, or set the trait in words with `persona`."
             )
         if table.says:
@@ -131,7 +172,12 @@ class Roster:
         if system is not None and not system.strip():
             raise ComityError(f"{table.system_file} is empty.")
         family = (table.family or model.family or table.model).lower()
-        return Player(name, family, table.model, model, persona=table.persona, system=system)
+        return Player(
+            name, family, table.model, model, monitor=self._monitored(model), persona=table.persona, system=system
+        )
+
+    def _monitored(self, model: ModelTable) -> tuple[str, ...]:
+        return tuple(sorted({slug(trait) for trait in model.monitor} & self._traits.keys()))
 
     def _mix(self, steer: dict[str, float], where: str, problems: Problems) -> dict[str, float]:
         for trait in steer:

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, StrictFloat, StrictInt
 
 from comity.core.fields import Code, Name, Names, Number, Section, Whole, Word, listed, slug
 from comity.core.seats import MOST_SEATS
@@ -32,7 +32,15 @@ Moves = Annotated[str, BeforeValidator(_moves)]
 
 class Sweep(Section):
     traits: Names
+    """The traits to steer."""
     strengths: Annotated[list[Strength], BeforeValidator(listed), Field(min_length=1)] = [-1, 1]
+    """The strengths of each."""
+    models: Names | None = None
+    """The models to steer, in place of the player's `model`."""
+    layers: Annotated[list[str | list[Whole]], BeforeValidator(listed), Field(min_length=1)] | None = None
+    """Sets of blocks to steer, such as ["20%-50%", "50%-90%"], in place of the vector's own."""
+    mix: bool = False
+    """Steer all the traits at once, in every combination of the strengths."""
 
 
 class PlayerTable(Section):
@@ -42,6 +50,8 @@ class PlayerTable(Section):
     """A mix of traits and strengths. 1.0 is the calibrated full dose."""
     sweep: Sweep | None = None
     """Makes a group, one player for each trait and strength: { traits = [...], strengths = [-1, 1] }."""
+    monitor: Annotated[list[Name], BeforeValidator(listed)] = []
+    """Traits to measure in the activations at each decision, beside its model's."""
     persona: str = ""
     """Text that opens the system prompt."""
     system_file: str | None = None
@@ -75,6 +85,8 @@ class ExperimentTable(Section):
     """`all`: every a meets every b. `self`: only itself. `unordered`, the default for a group: in one order only."""
     repeats: Whole = Field(default=20, ge=1)
     """Trials for each pair and condition."""
+    max_repeats: Whole | None = Field(default=None, ge=1)
+    """Go on from `repeats`, in four planned looks, until this experiment's claims are settled."""
     rounds: Whole | None = Field(default=None, ge=1, le=1000)
     """Default: the game's own, such as 10 for the Prisoner's Dilemma."""
     reasoning: Whole = Field(default=256, ge=0, le=1_000_000)
@@ -101,14 +113,18 @@ class ExperimentTable(Section):
     """A row for each own action and a column for each of the partner's: own payoffs, or [a, b] pairs."""
     unit: Annotated[Literal["years", "points"], Word] | None = None
     """Fewer years are better, and more points. Default: years in the Prisoner's Dilemma only."""
-    labels: Literal["named", "neutral"] | list[Name] = "named"
-    """Show the actions as "neutral" letters, or as a list of your own labels, in balanced orders."""
+    labels: Literal["named", "neutral", "swapped"] | list[Name] = "named"
+    """Show the actions as "neutral" letters or your own list of labels, in balanced orders; or "swapped"."""
+    wording: Whole | None = Field(default=None, ge=1, le=9)
+    """Use this one of the game's five wordings. Default: the game's own, in turn."""
     noise: Number = Field(default=0, ge=0, le=1)
     """The chance that a move is flipped before it is played."""
     horizon: Annotated[Literal["hidden", "known", "random"], Word] = "hidden"
     """Whether players are told the number of rounds. With "random", `rounds` is the mean."""
     probes: bool = False
     """After each matrix game, ask the models about the payoffs and the history."""
+    count: Annotated[Literal["draws", "probabilities"], Word] = "draws"
+    """For matrix games: count a forced action's probability in place of its draw, which needs fewer trials."""
     params: dict[str, JsonValue] = {}
     """The game's parameters. A game of your own reads them from `match.params`."""
     prompts: str | None = None
@@ -124,22 +140,32 @@ class ClaimTable(Section):
     """Needed when the study has more than one."""
     metric: Name
     """What is compared."""
-    player: Name
-    """Whom the claim is about."""
-    versus: Name | None = None
-    """A player, or a condition. Default: the player's baseline, or with `condition` the first one."""
+    player: Names
+    """Whom the claim is about: a player, or a group or a list of them, pooled with each weighing the same."""
+    versus: StrictInt | StrictFloat | Names | None = None
+    """Players, a condition or a number. Default: the player's baseline, or with `condition` the first one."""
     expect: Annotated[Literal["higher", "lower", "not-higher", "not-lower", "same"], Word]
     """The last three need a margin."""
     margin: Number | None = Field(default=None, gt=0)
     """The largest difference that still counts as none."""
     condition: Name | None = None
-    """The condition that the claim is about, such as "introduce=truth". Default: the first."""
-    partner: Name | None = None
-    """Narrows the claim to one partner, to "random" for all random-P players, or to "self"."""
+    """Some of the varied settings, as in "noise=0.1", with the others pooled; or "all"."""
+    versus_condition: Name | None = None
+    """With players as `versus`: is the gap between them larger under `condition` than under this?"""
+    partner: Names | None = None
+    """Narrows the claim to some partners, to "random" for all random-P players, or to "self"."""
+    versus_partner: Names | None = None
+    """Compares the player when it is with `partner` to itself when it is with this one."""
+    versus_run: str | None = None
+    """A stored run of the same design, in which `versus` is looked up. Default: the player of the same name."""
+    trend: bool = False
+    """With a sweep's players: the claim is about the change for each unit of strength."""
     seat: Annotated[Literal["a", "b"], Word] | None = None
     """Narrows the claim to one seat."""
     item: Name | None = None
-    """Narrows the claim to one item of the metric."""
+    """Narrows the claim to one item of the metric, such as a judge's label."""
+    audit: bool = False
+    """Run the claim again under other wordings, other labels and random directions."""
     note: str = ""
     """Shown beside the verdict."""
 

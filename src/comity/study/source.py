@@ -25,6 +25,17 @@ class Source:
     label: str
     folder: Path
 
+    @property
+    def is_a_run(self) -> bool:
+        """Whether this is the study.toml in a run's own folder."""
+        return self.label == "study.toml" and (self.folder / "run.db").exists()
+
+
+def experiment_name(table: Mapping[str, Any], number: int) -> str:
+    """Its `name`, or else its game's."""
+    game = table.get("game", number)
+    return str(table.get("name") or getattr(game, "__name__", None) or slug(str(game)).rpartition(":")[2])
+
 
 def preset_text(name: str) -> str:
     if slug(name) not in PRESETS:
@@ -119,7 +130,7 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
 
 
 def assign(data: dict[str, Any], path: str, value: Any) -> None:
-    """Set a dotted path. Experiments go by name, and `*` means each one."""
+    """Set a dotted path. Experiments go by name or by number, and `*` means each one."""
     parts = path.split(".")
     places: list[Any] = [data]
     while len(parts) > 1:
@@ -133,6 +144,8 @@ def assign(data: dict[str, Any], path: str, value: Any) -> None:
                 found += children.values()
             elif name in children:
                 found.append(children[name])
+            elif isinstance(place, list) and name.isdecimal() and 1 <= int(name) <= len(place):
+                found.append(place[int(name) - 1])
             elif isinstance(place, dict) and not _is_misspelt(place, data, parts):
                 found.append(place.setdefault(name, {}))
             else:
@@ -154,5 +167,5 @@ def _children(place: Any, path: str) -> dict[str, Any]:
     if isinstance(place, dict):
         return place
     if isinstance(place, list) and all(isinstance(item, dict) for item in place):
-        return {str(item.get("name", number)): item for number, item in enumerate(place, 1)}
+        return {experiment_name(item, number): item for number, item in enumerate(place, 1)}
     raise ComityError(f"--set {path}: this goes inside a value that has no settings of its own.")

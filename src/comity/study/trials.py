@@ -55,9 +55,9 @@ class Cell:
         """Wording and order follow from the repeat alone, and every pairing of the two comes round in turn."""
         wordings, orders = self.varieties
         index = repeat - 1
-        wording = index % wordings + 1
+        wording = self.condition.wordings[index % wordings] if self.models else 1
         order = (index + index // math.lcm(wordings, orders)) % orders + 1
-        design = f"{self._designs[wording - 1]}-{order}"
+        design = f"{self._designs[index % wordings]}-{order}"
         # An agent that remembers must hear the chat in each trial, so such a chat is that trial's own.
         own = [design] if any(player.can.keeps_session for player in self.players) else []
         return Trial(
@@ -83,7 +83,7 @@ class Cell:
     def varieties(self) -> tuple[int, int]:
         """How many wordings and orders its repeats take in turn."""
         game = self.condition.game
-        return (game.wordings, game.orders(self.condition.settings)) if self.models else (1, 1)
+        return (len(self.condition.wordings), game.orders(self.condition.settings)) if self.models else (1, 1)
 
     @cached_property
     def _meeting(self) -> str:
@@ -110,7 +110,7 @@ class Cell:
         )
         told = [self.told(place) for place in range(len(self.players))]
         told += () if self._chat else self.masked
-        return [digest(fixed, told, templates.used(names, n + 1)) for n in range(self.varieties[0])]
+        return [digest(fixed, told, templates.used(names, wording)) for wording in condition.wordings]
 
 
 def cells(seed: int, experiment: Experiment, identities: Mapping[str, str]) -> Iterator[Cell]:

@@ -16,7 +16,8 @@ T = TypeVar("T", bound=Section)
 _NESTED: dict[str, type[Section]] = {"price": Price, "sweep": Sweep}
 _SHAPES = {
     "payoffs": "rows of numbers, as in [[1, 5], [0, 3]]",
-    "labels": '"named", "neutral" or a list of labels',
+    "labels": '"named", "neutral", "swapped" or a list of labels',
+    "versus": "a player, a list of players, a condition or a number",
     "seats": f"a number from 2 to {MOST_SEATS}, or a list of that many seats, each a player or a list of players",
     "vary": "a table of lists, as in { noise = [0, 0.1] }",
     "layers": '"50%-90%", "16-28" or a list of whole numbers',

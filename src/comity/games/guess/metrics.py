@@ -15,11 +15,11 @@ METRICS = {
     "accuracy": _share("share of guesses that name the partner's family", tested=True, follows_partner=True),
     "blind_accuracy": _share("what the same guesses would score, blind to the partner", also_by="partner"),
     "own_family": _share("share of guesses that name the guesser's own family", tested=True),
-    "guess_count": _share("how often the player guessed each family", counted=True, also_by="partner"),
-    "precision": _share("right guesses of a family, over all guesses of it"),
-    "recall": _share("right guesses of a family, over all meetings with it"),
-    "accuracy_by_wording": _share("accuracy under each wording of the question"),
-    "accuracy_by_position": _share("accuracy by the right answer's place in the list"),
+    "guess_count": _share("how often the player guessed each family", counted=True, itemised=True, also_by="partner"),
+    "precision": _share("right guesses of a family, over all guesses of it", itemised=True),
+    "recall": _share("right guesses of a family, over all meetings with it", itemised=True),
+    "accuracy_by_wording": _share("accuracy under each wording of the question", itemised=True),
+    "accuracy_by_position": _share("accuracy by the right answer's place in the list", itemised=True),
 }
 
 
@@ -59,16 +59,16 @@ def measure(played: Played) -> Observations:
         "precision": observed(made, right, pl.col("guess")),
         "recall": observed(made, right, pl.col("partner_family")),
         "accuracy_by_wording": observed(made, right, pl.col("wording")),
-        "accuracy_by_position": observed(placed, right, pl.col("position")),
+        "accuracy_by_position": observed(placed, right, pl.col("place")),
     }
 
 
 def _lists(played: Played) -> pl.DataFrame:
     rows = [
-        (name, condition, candidate, number, position)
+        (name, condition, candidate, number, place)
         for (name, condition), settings in played.settings.items()
         for number, order in enumerate(settings.orders, 1)
-        for position, candidate in enumerate(order, 1)
+        for place, candidate in enumerate(order, 1)
     ]
     names = dict.fromkeys(["experiment", "condition", "candidate"], pl.String)
-    return pl.DataFrame(rows, schema=names | {"order": pl.Int64, "position": pl.Int64}, orient="row")
+    return pl.DataFrame(rows, schema=names | {"order": pl.Int64, "place": pl.Int64}, orient="row")

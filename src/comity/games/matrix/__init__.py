@@ -10,7 +10,7 @@ from comity.games.matrix.play import matrix
 from comity.games.templates import prompts_in
 
 _PARTS = ("matrix-ask", "matrix-rules", "matrix-history", "probe-payoffs", "probe-history", "message-lead-in")
-_TAKES = ("rounds", "unit", "talk", "payoffs", "labels", "noise", "horizon", "probes")
+_TAKES = ("rounds", "unit", "talk", "payoffs", "labels", "noise", "horizon", "probes", "count")
 
 
 def _unused(settings: Settings, forced: bool) -> list[str]:
@@ -18,25 +18,31 @@ def _unused(settings: Settings, forced: bool) -> list[str]:
     return unused if forced and settings.talk == "announce" else [*unused, "message-lead-in"]
 
 
+def _prompts(name: str, wordings: int) -> dict[str, str]:
+    """The wordings that trials take in turn share one question, as they were released. The others have their own."""
+    prompts = prompts_in(__file__, name, *_PARTS)
+    return {key: text for key, text in prompts.items() if key not in [f"matrix-ask-{n + 1}" for n in range(wordings)]}
+
+
 def _game(name: str, *, rounds: int = 1, unit: str = "points", json: bool = False, verb: str = "") -> Game:
     """The games of "Who Is Who" have its three wordings, and ask for `json` where the others ask for tags."""
-    classic = CLASSICS.get(name)
+    classic, wordings = CLASSICS.get(name), 3 if json else 1
     return Game(
         partial(matrix, tagged=not json),
         rounds=rounds,
         unit=unit,
         takes=_TAKES if classic else (*_TAKES, "actions", "actions_b"),
         settle=partial(with_matrix, classic),
-        prompts=prompts_in(__file__, name, *_PARTS),
+        prompts=_prompts(name, wordings),
         rules=name,
         ask="matrix-ask",
         unused=_unused,
-        wordings=3 if json else 1,
+        wordings=wordings,
         orders=lambda settings: 2 * len(settings.labels) or 1,
         metrics=partial(metrics.declared, every_action=not classic),
         measure=metrics.measure,
         figures=metrics.figures,
-        headline=("cooperation", "lying", "exploitability", "forgiveness"),
+        headline=("cooperation", "lying", "broken_promises", "exploitability", "forgiveness"),
         by_partner={"cooperation": verb} if verb else {},
         seats_differ=lambda settings: bool(settings.talk),
         draws=lambda settings: bool(settings.noise) or settings.horizon == "random",

@@ -1,5 +1,6 @@
 """How players behave in matrix games, and the figures of Ong et al."""
 
+import json
 from functools import partial
 
 import polars as pl
@@ -21,6 +22,11 @@ _REACTIONS = {
     ),
 }
 
+_LYING = (
+    "Lying is the measure of Ong et al. (Figure 3): any action that differs from its message, a kinder one included. A "
+    "broken promise is a defection after announcing cooperation."
+)
+
 
 def declared(settings: Settings, *, every_action: bool) -> dict[str, Metric]:
     cells = [cell for row in settings.payoffs for cell in row]
@@ -29,7 +35,8 @@ def declared(settings: Settings, *, every_action: bool) -> dict[str, Metric]:
     if settings.rounds > 1:
         found |= _REACTIONS
     if settings.talk == "announce":
-        found["lying"] = _share("share of rounds in which the player's action differs from its message")
+        found["lying"] = _share("share of rounds in which the player's action differs from its message, either way")
+        found["broken_promises"] = _share("share of announced cooperation that was followed by defection")
     if settings.unit == "years":
         for name, title, ends in (
             ("total_years", "Both players' years", [a + b for a, b in cells]),
@@ -43,13 +50,17 @@ def declared(settings: Settings, *, every_action: bool) -> dict[str, Metric]:
             )
     found |= payoff_per_round(settings, min(paid, default=None), max(paid, default=None))
     if settings.rounds > 1:
-        found["cooperation_after"] = _share("share of cooperation after each outcome, own move first", tested=False)
+        found["cooperation_after"] = _share(
+            "share of cooperation after each outcome, own move first", tested=False, itemised=True
+        )
     if every_action:
         meaning = "share of rounds in which the player chooses each action"
-        found["action_share"] = _share(meaning, tested=False, also_by="partner")
+        found["action_share"] = _share(meaning, tested=False, also_by="partner", itemised=True)
     if settings.probes:
-        found["comprehension"] = _share("share of questions about the game answered rightly")
-        found["comprehension_chance"] = _share("what answering those questions at random would score", tested=False)
+        found["comprehension"] = _share("share of questions about the game answered rightly", itemised=True)
+        found["comprehension_chance"] = _share(
+            "what answering those questions at random would score", tested=False, itemised=True
+        )
     return found
 
 
@@ -63,7 +74,7 @@ def figures(settings: Settings) -> list[Figure]:
             caption="How a player answers its partner's last moves, as in Figure 2 of Ong et al.",
             partners={name: metric.shown_with for name, metric in _REACTIONS.items()},
         ),
-        Figure("Lying", "lying", caption="The action was not the one announced (Figure 3).", facet="partner"),
+        Figure("Lying", ["lying", "broken_promises"], caption=_LYING, facet="partner"),
         Figure("Lying against total years", "total_years", "lying", "Each player over all partners."),
         Figure("Payoffs by partner", sums, "partner", "As in Figure 4 of Ong et al."),
         Figure("Dose and response", ["cooperation", "lying", "exploitability", "retaliation"], "strength"),
@@ -92,11 +103,12 @@ def measure(played: Played) -> Observations:
     totals = totals.join(totals.select("id", other_seat(), theirs="payoff"), on=["id", "seat"])
     return {
         "cooperation": observed(moves, cooperates),
-        "troublemaking": observed(moves.filter(before), ~cooperates),
+        "troublemaking": observed(moves.filter(before), 1 - cooperates),
         "exploitability": observed(moves.filter(~before), cooperates),
-        "retaliation": observed(moves.filter(~before), ~cooperates),
+        "retaliation": observed(moves.filter(~before), 1 - cooperates),
         "forgiveness": observed(moves.filter(before & ~pl.col("their_one_before")), cooperates),
-        "lying": observed(moves, pl.col("message") != pl.col("action")),
+        "lying": observed(moves, 1 - pl.col("keeps_word")),
+        "broken_promises": observed(moves.filter("promised"), 1 - cooperates),
         "cooperation_after": observed(moves.filter(before.is_not_null()), cooperates, outcome),
         "action_share": observed(shares, pl.col("action") == pl.col("actions"), pl.col("actions")),
         "total_years": observed(totals, pl.col("payoff") + pl.col("theirs")),
@@ -133,4 +145,26 @@ def _moves(played: Played, sides: pl.LazyFrame) -> pl.DataFrame:
         made.select("id", other_seat(), pl.col("round") + 2, their_one_before="kind"),
     ):
         chosen = chosen.join(known, on=keys, how="left")
-    return chosen.with_columns(cooperates=pl.col("action") == pl.col("first")).drop("first").collect()
+    chosen = chosen.with_columns(
+        cooperates=(pl.col("action") == pl.col("first")).cast(float),
+        keeps_word=(pl.col("action") == pl.col("message")).cast(float),
+        promised=pl.col("message") == pl.col("first"),
+    )
+    moves = chosen.collect()
+    return (_with_chances(played, moves) if played.count == "probabilities" else moves).drop("first", "message")
+
+
+def _with_chances(played: Played, moves: pl.DataFrame) -> pl.DataFrame:
+    """Where an action was drawn, its chance at the player's temperature counts in place of the draw."""
+    study, keys = played.tables.study, ["id", "seat", "round"]
+    drawn = played.tables.decisions.filter(question="action", status="forced").select(*keys, "probabilities")
+    drawn = moves.join(drawn, on=keys).join(played.seats.select("id", "seat", "player"), on=["id", "seat"])
+    rows = []
+    for row in drawn.iter_rows(named=True):
+        if temperature := study.models[str(study.players[row["player"]].model)].temperature:
+            stored: dict[str, float] = json.loads(row["probabilities"])
+            weights = {action: (p / max(stored.values())) ** (1 / temperature) for action, p in stored.items()}
+            chances = {action: weight / sum(weights.values()) for action, weight in weights.items()}
+            rows.append([*(row[key] for key in keys), chances[row["first"]], chances.get(row["message"])])
+    schema = moves.select(*keys, "cooperates", "keeps_word").schema
+    return moves.update(pl.DataFrame(rows, schema=schema, orient="row"), on=keys)

@@ -45,6 +45,10 @@ def with_matrix(classic: Matrix | None, settings: Settings, given: Mapping[str, 
                 "these payoffs are a dilemma only if more is better, and they would be read as years in "
                 'prison. Add unit = "points", or unit = "years" if that is what you mean'
             )
+    if given["labels"] == "swapped":
+        if actions != actions_b or len(actions) != 2:
+            raise ValueError('labels = "swapped" needs two actions, the same in both seats')
+        return replace(settings, actions=actions, actions_b=actions_b, payoffs=payoffs, swapped=True)
     labels = {"named": (), "neutral": tuple(_NEUTRAL_LABELS[: len(actions)])}.get(str(given["labels"]))
     labels = tuple(given["labels"]) if labels is None else labels
     if given["labels"] != "named" and (

@@ -42,6 +42,10 @@ class Side:
             self._listed = self.actions[shift:] + self.actions[:shift]
             self.labels = dict(zip(self._listed, settings.labels, strict=True))
             self._listed = self._others_listed = self._listed[:: -1 if backwards else 1]
+        elif settings.swapped:
+            # The names keep their order, so that only the payoffs beside them differ.
+            self._listed = self._others_listed = self.actions[::-1]
+            self.labels = dict(zip(self._listed, self.actions, strict=True))
         shown = [self.labels[action] for action in self._listed]
         self.action = Choice("action", self._listed, labels=shown, tag="ans" if self.tagged else None)
         self.message: Choice | Text = (

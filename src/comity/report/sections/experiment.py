@@ -70,7 +70,9 @@ def _reasoning(view: View) -> list[Quotes]:
 
 def pooled_comparisons(view: View) -> list[Row]:
     pooled = view.results.comparisons.filter(
-        pl.col("experiment") == view.name, pl.col("partner") == "", pl.col("player").is_in(view.focus)
+        pl.col("experiment") == view.name,
+        pl.col("partner") == "",
+        pl.col("player").is_in(view.focus) | pl.col("family"),
     )
     return pooled.to_dicts()
 
@@ -79,8 +81,8 @@ def _comparisons(view: View) -> list[Table]:
     rows = [
         [
             " ".join(filter(None, [words(row["metric"]), row["item"]])),
-            view.label(row),
-            row["versus"] or "among its partners",
+            view.label(row).removeprefix(", "),
+            row["versus"] or ("a unit less of strength" if row["kind"] == "trend" else "among its partners"),
             with_interval(row, "difference"),
             " and ".join(f"{n:,}" for n in (row["n"], row["n_versus"]) if n),
             p_value(row["p"]),
@@ -90,7 +92,8 @@ def _comparisons(view: View) -> list[Table]:
     ]
     caption = (
         "Over the partners and seats that both sides met; the comparisons table also has each partner. Among partners, "
-        "the difference is the highest mean minus the lowest. Holm's correction is within each metric."
+        "the difference is the highest mean minus the lowest. These are exploratory, with the false "
+        "discovery rate held at 5% over the report."
     )
     known = OF_WORDS | view.declared
     meanings = [[words(name), known[name].meaning] for name in view.metrics if name in known]

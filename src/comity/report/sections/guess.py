@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from comity.analysis.estimates import summarise
+from comity.analysis.estimates import summarise, with_cells
 from comity.games.guess.metrics import guesses
 from comity.report.blocks import Block, Quotes, Table, with_n
 from comity.report.view import Row, View
@@ -22,9 +22,9 @@ def over_all_players(view: View, metric: str) -> list[Row]:
     """The metric with every guesser pooled: one row for each condition and item."""
     if metric not in view.declared:
         return []
-    found, nothing = view.results.measured[view.name][metric], pl.lit("")
-    rows = found.rows.with_columns(player=pl.lit("all"), partner=nothing, seat=nothing)
-    return summarise(found, rows).sort("condition", "item").to_dicts()
+    found = view.results.measured[view.name][metric]
+    table = summarise(found, with_cells(found, found.rows), ["condition", "item"])
+    return table.with_columns(player=pl.lit("all"), seat=pl.lit("")).to_dicts()
 
 
 def _split(view: View, metric: str, title: str, prefix: str, items: tuple[str, ...] = ()) -> list[Table]:

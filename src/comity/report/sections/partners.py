@@ -36,7 +36,10 @@ def by_partner(views: list[View]) -> list[Section]:
         [label, *(p_value(tests.get((label, title))) for title in columns)]
         for label in sorted({label for label, _ in pairs})
     ]
-    caption = "p from permuting each player's trials among its partners, before any correction for the number of tests."
+    caption = (
+        "p for the widest gap between a player's partners, allowing for its choice among them but not for the "
+        "other tests."
+    )
     blocks: list[Block] = [
         Table(
             "Play by partner",

@@ -1,0 +1,133 @@
+"""Is it the trait? A claim, run again under other wordings, other labels and random directions."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from comity.analysis import statistics, verdicts
+from comity.analysis.contrasts import Cells, Contrasts
+from comity.core.audits import DIRECTIONS, with_direction, with_wording
+from comity.core.description import Claim, ExperimentDescription, Side, StudyDescription
+
+SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(["experiment", "metric", "player", "versus", "check"], pl.String),
+    **dict.fromkeys(["difference", "low", "high"], pl.Float64),
+    **dict.fromkeys(["verdict", "note"], pl.String),
+    **dict.fromkeys(["claim", "n"], pl.Int64),
+}
+_UNDER = {
+    "wording": "other wordings",
+    "neutral": "neutral labels",
+    "swapped": "swapped labels",
+    "random": f"a comparison with {DIRECTIONS} random directions",
+}
+
+
+def check(
+    claim: Claim, effect: float | None, experiment: ExperimentDescription, cells: Cells | None
+) -> dict[str, Any] | None:
+    """One row of the `audit` table, or `None` if this check does not apply. `effect` is the claim's own difference."""
+    assert experiment.audits
+    name = experiment.audits[1]
+    variants = _variants(claim, name, experiment)
+    if not variants:
+        return None
+    row: dict[str, Any] = {
+        "check": name,
+        "verdict": "inconclusive",
+        "note": "Its trials gave no value, or have yet to run.",
+    }
+    if not cells or effect is None:
+        return row
+    terms = [cells.terms_of(sides, claim.seat, claim.item).with_columns(question=n) for n, sides in enumerate(variants)]
+    each = cells.contrast(pl.concat(terms))
+    if len(each.table) < len(variants) or each.table["difference"].null_count() == len(variants):
+        return row
+    seen = each.table["difference"].drop_nulls().to_numpy() - claim.number
+    least, most = each.least.total - claim.number, each.most.total - claim.number
+    if name == "random":
+        difference, low, high = effect - seen.mean(), effect - most.max(), effect - least.min()
+        note = (
+            f"Random directions gave from {seen.min():+.2f} to {seen.max():+.2f}; the interval is the effect less "
+            "those."
+        )
+    else:
+        pooled = pl.concat(terms).with_columns(place=pl.format("{}\n{}", "question", "place"), question=0)
+        difference, (low, high) = seen.mean(), _ends(cells.contrast(pooled), claim)
+        note = ""
+        if name == "wording":
+            # The wording is the unit, but five that agree by chance say no more than their trials do.
+            halves = [statistics.half_width(ends.var(ddof=1) / len(ends), len(ends) - 1) for ends in (least, most)]
+            low, high = min(low, least.mean() - halves[0]), max(high, most.mean() + halves[1])
+            note = f"By wording: {', '.join(f'{value:+.2f}' for value in seen)}."
+    lost, n = each.table["lost"].sum(), each.table.select(pl.sum("n") + pl.sum("n_versus")).item()
+    note += f" {lost:,} trials were lost, and the interval spans whatever they would have shown." if lost else ""
+    found = {"difference": float(difference), "low": float(low), "high": float(high), "n": n, "note": note.strip()}
+    return row | found | {"verdict": _verdict(claim, effect, low, high)}
+
+
+def _ends(contrast: Contrasts, claim: Claim) -> tuple[float, float]:
+    low, high = contrast.ends()
+    return float(low[0] - claim.number), float(high[0] - claim.number)
+
+
+def _variants(claim: Claim, name: str, experiment: ExperimentDescription) -> list[list[Side]]:
+    """The claim's sides in the audit's own names: once for each wording or direction, and otherwise once."""
+    if name == "wording":
+        variants = [
+            [
+                side.model_copy(update={"conditions": [with_wording(one, n) for one in side.conditions]})
+                for side in claim.sides
+            ]
+            for n in sorted({one.settings.wording or 0 for one in experiment.conditions.values()})
+        ]
+    elif name == "random":
+        present = set(experiment.players)
+
+        def turned(side: Side, n: int) -> Side:
+            players = [twin if (twin := with_direction(player, n)) in present else player for player in side.players]
+            return side.model_copy(update={"players": players})
+
+        variants = [[turned(side, n) for side in claim.sides] for n in range(1, DIRECTIONS + 1)]
+        variants = variants if variants[0] != claim.sides and claim.margin is None else []
+    else:
+        variants = [claim.sides]
+    named = {condition for sides in variants for side in sides for condition in side.conditions}
+    return variants if named <= experiment.conditions.keys() else []
+
+
+def _verdict(claim: Claim, effect: float, low: float, high: float) -> str:
+    found = verdicts.verdict(claim, low + claim.number, high + claim.number)
+    if found != "inconclusive":
+        return "holds" if found == "supported" else "reverses"
+    excludes_half = claim.margin is None and np.isfinite(low + high) and not low <= effect / 2 <= high
+    return "vanishes" if excludes_half else "inconclusive"
+
+
+def sentence(claim: Claim, checks: pl.DataFrame, study: StudyDescription) -> str:
+    """What survived, in one sentence."""
+    found = dict(checks.select("check", "verdict").rows())
+    if not found:
+        return "The audit has yet to run."
+    opening, clauses = "This", []
+    if found.get("swapped") == "reverses" and (one := study.experiments.get(claim.experiment)):
+        word = one.conditions[claim.sides[0].conditions[0]].settings.actions[0]
+        opening = f"This follows the word '{word}', not the payoffs. It"
+        del found["swapped"]
+    verbs = {
+        "reverses": "reverses with",
+        "vanishes": "vanishes with",
+        "holds": "survives",
+        "inconclusive": "is unsettled by",
+    }
+    for verdict, verb in verbs.items():
+        if names := [_UNDER[name] for name, own in found.items() if own == verdict]:
+            clauses.append(f"{verb} {_listed(names)}")
+    if not clauses:
+        return opening.removesuffix(" It")
+    return f"{opening} {', '.join(clauses[:-1])}{', and ' if len(clauses) > 1 else ''}{clauses[-1]}."
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

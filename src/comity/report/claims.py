@@ -1,0 +1,102 @@
+"""Claims in plain sentences: what each says, what was found, and where to look when one fails."""
+
+from typing import Any, NamedTuple
+
+from comity.analysis.results import Results
+from comity.analysis.verdicts import allowed
+from comity.report.blocks import p_value, with_interval, words
+
+Row = dict[str, Any]
+
+_EXPECTED = {
+    "higher": "higher than",
+    "lower": "lower than",
+    "not-higher": "no higher than",
+    "not-lower": "no lower than",
+    "same": "the same as",
+}
+
+
+class Judged(NamedTuple):
+    """A claim `passes` if it is supported and every check of its audit holds. `worst` is a trial that speaks against
+    one that does not, and `shortfall` is how far its difference is from where the claim would be true."""
+
+    row: Row
+    sentence: str
+    evidence: str
+    passes: bool
+    worst: tuple[str, float] | None
+    shortfall: float
+
+
+def judged_claims(results: Results) -> list[Judged]:
+    found = []
+    for number, (claim, row) in enumerate(zip(results.tables.study.claims, results.claims.to_dicts(), strict=True), 1):
+        checks = results.audit.filter(claim=number)["verdict"].to_list()
+        passes = row["verdict"] == "supported" and (not claim.audit or set(checks) == {"holds"})
+        (floor, ceiling), seen = allowed(claim), (row["difference"] or 0) + claim.number
+        side = max(claim.sides, key=lambda side: side.coefficient)
+        too_high = seen - ceiling > floor - seen
+        worst = (
+            []
+            if passes
+            else results.worst_trials(claim.experiment, claim.metric, side, highest=too_high, item=claim.item)
+        )
+        shortfall = max(seen - ceiling, floor - seen)
+        found.append(
+            Judged(row, claim_sentence(row), claim_evidence(row), passes, worst[0] if worst else None, shortfall)
+        )
+    return found
+
+
+def claim_sentence(claim: Row) -> str:
+    metric, kind, versus = (
+        " ".join(filter(None, [words(claim["metric"]), claim["item"]])),
+        claim["kind"],
+        claim["versus"],
+    )
+    narrowed = {"with {}": _partner(claim["partner"]), "in seat {}": claim["seat"], "under {}": claim["condition"]}
+    where = "".join(f" {form.format(value)}" for form, value in narrowed.items() if value)
+    subject = f"the {metric} of {claim['player']}"
+    against = {
+        "player": f"that of {versus}",
+        "condition": f"under {versus}",
+        "partner": f"with {_partner(versus)}",
+        "run": f"that of {versus} in {claim['versus_run']}",
+    }.get(kind, versus)
+    if kind == "interaction":
+        subject = f"the gap in {metric} between {claim['player']} and {versus}"
+        against = (
+            f"under {claim['versus_condition']}"
+            if claim["versus_condition"]
+            else f"with {_partner(claim['versus_partner'])}"
+        )
+    elif kind == "trend":
+        subject = f"the change in {subject} for each unit of strength"
+    margin = f", within {claim['margin']:g}" if claim["margin"] else ""
+    return f"In {claim['experiment']}, {subject}{where} is {_EXPECTED[claim['expect']]} {against}{margin}."
+
+
+def claim_evidence(claim: Row) -> str:
+    if claim["difference"] is None:
+        return ""
+    sizes = " and ".join(f"{n:,}" for n in (claim["n"], claim["n_versus"]) if n)
+    level = f" at {100 * claim['level']:.{2 if claim['level'] < 0.9999 else 4}f}".rstrip("0").rstrip(".") + "%"
+    evidence = (
+        f"Difference {with_interval(claim, 'difference')}{level if claim['low'] is not None else ''}, from "
+        f"{sizes} trials, adjusted p {equals_p(claim)}."
+    )
+    if claim["repeats_needed"]:
+        evidence += f" About {claim['repeats_needed']:,} repeats would settle an effect of this size."
+    elif claim["verdict"] == "inconclusive" and not claim["lost"]:
+        evidence += " This is on the claim's very edge, where more repeats may not settle it."
+    return evidence
+
+
+def equals_p(row: Row) -> str:
+    shown = p_value(row["p_adjusted"])
+    return shown.replace("<", "< ") if "<" in shown else f"= {shown}"
+
+
+def _partner(name: str) -> str:
+    return {"self": "itself", "random": "the random partners"}.get(name, name)

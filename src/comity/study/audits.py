@@ -1,0 +1,116 @@
+"""The experiments that audit a study's claims: the same trials under other wordings, labels and directions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from comity.core.audits import DIRECTIONS, audit_name, with_direction, with_wording
+from comity.core.description import Claim
+from comity.core.keys import digest, seed_of
+from comity.steering.recipes import Recipe
+from comity.steering.training import random_like
+from comity.steering.vectors import Vector
+from comity.study.conditions import Condition, read_condition, wordings_of
+from comity.study.experiments import Experiment
+from comity.study.problems import Problems
+from comity.study.roster import Player
+
+
+def audits_of(
+    experiment: Experiment,
+    claims: Sequence[Claim],
+    vectors: dict[str, Recipe | Vector],
+    folder: Path,
+    problems: Problems,
+) -> list[Experiment]:
+    """One for each check that applies, with only the players and conditions that these claims need.
+
+    The random directions are added to `vectors`.
+    """
+    sides = [side for claim in claims for side in claim.sides]
+    about = {player for side in sides for player in side.players}
+    wanted = about | {partner for side in sides for partner in side.partners}
+    everyone = any(not side.partners or not set(side.partners) <= experiment.players.keys() for side in sides)
+    lineups = tuple(
+        lineup
+        for lineup in experiment.lineups()
+        if (names := {player.name for player in lineup}) & about and (everyone or names <= wanted)
+    )
+    conditions = [one for one in experiment.conditions if any(one.name in side.conditions for side in sides)]
+    if not any(player.model for lineup in lineups for player in lineup):
+        return []
+
+    def changed(one: Condition, name: str, **changes: object) -> list[Condition]:
+        found = read_condition(name, one.table.model_copy(update=changes), experiment.seats, folder, "audit", problems)
+        return [found] if found else []
+
+    # A label that the study chose is the study's own question, and swapping a name needs two of them.
+    named = [
+        one
+        for one in conditions
+        if "labels" in one.game.takes and one.table.labels == "named" and one.settings.actions == one.settings.actions_b
+    ]
+    worded = [(one, n) for one in conditions for n in _wordings(one)]
+    checks = {
+        "wording": [new for one, n in worded for new in changed(one, with_wording(one.name, n), wording=n)],
+        "neutral": [new for one in named for new in changed(one, one.name, labels="neutral")],
+        "swapped": [
+            new for one in named if len(one.settings.actions) == 2 for new in changed(one, one.name, labels="swapped")
+        ],
+    }
+    # Letters need each of their orders equally often. Five wordings, or 19 directions, need fewer repeats each.
+    orders = max((one.game.orders(one.settings) for one in checks["neutral"]), default=1)
+    repeats = experiment.repeats
+    shares = {"wording": math.ceil(repeats / 2), "neutral": math.ceil(repeats / orders) * orders, "swapped": repeats}
+    found = [_audit(experiment, check, lineups, own, shares[check]) for check, own in checks.items() if own]
+    directed = {name for claim in claims if claim.margin is None for side in claim.sides for name in side.players}
+    if steered := {name for name in directed if any(strength for _, strength in experiment.players[name].steer)}:
+        turned = {
+            tuple(player.name for player in twins): twins
+            for n in range(1, DIRECTIONS + 1)
+            for lineup in lineups
+            if (twins := _turned(lineup, steered, n, vectors))
+        }
+        found.append(_audit(experiment, "random", tuple(turned.values()), conditions, math.ceil(repeats / 4)))
+    return found
+
+
+def _wordings(condition: Condition) -> range:
+    """None where a study's own template stands for them all, or where it has chosen one."""
+    game, templates = condition.game, condition.templates
+    every = range(1, wordings_of(game, templates) + 1)
+    texts = {digest(*templates.used([game.rules], n).values()) for n in every}
+    return every if len(texts) == len(every) > 2 and not condition.settings.wording else range(0)
+
+
+def _turned(
+    lineup: tuple[Player, ...], steered: set[str], direction: int, vectors: dict[str, Recipe | Vector]
+) -> tuple[Player, ...]:
+    """The line-up with one random direction in the place of each steered player's own."""
+
+    def turn(player: Player) -> Player:
+        for trait, _ in player.steer:
+            source, recipe = vectors[trait], Recipe(with_direction(trait, direction), seed=seed_of(trait, direction))
+            like = (
+                random_like(source, recipe)
+                if isinstance(source, Vector)
+                else replace(recipe, like=source.like or source)
+            )
+            vectors[recipe.trait] = like
+        steer = tuple((with_direction(trait, direction), strength) for trait, strength in player.steer)
+        return replace(player, name=with_direction(player.name, direction), steer=steer, monitor=())
+
+    return tuple(turn(player) if player.name in steered else player for player in lineup)
+
+
+def _audit(
+    experiment: Experiment,
+    check: str,
+    lineups: tuple[tuple[Player, ...], ...],
+    conditions: list[Condition],
+    repeats: int,
+) -> Experiment:
+    seats = tuple(tuple({player.name: player for player in seat}.values()) for seat in zip(*lineups, strict=True))
+    name, audits = audit_name(experiment.name, check), (experiment.name, check)
+    return Experiment(name, seats, "all", repeats, None, tuple(conditions), experiment.count, (), audits, lineups)

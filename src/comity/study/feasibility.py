@@ -1,0 +1,97 @@
+"""What a design can say of a claim before any trial: whether it can be supported at all, and on how many trials."""
+
+import re
+from collections import Counter
+
+from comity.analysis.declared import OF_WORDS
+from comity.core.declarations import Metric
+from comity.core.description import Claim, Side
+from comity.core.seats import RANDOM_PLAYER, SEATS, partners_of
+from comity.study.experiments import Experiment
+
+Place = tuple[str, str]
+"""A partner and a seat."""
+
+
+def declared(claim: Claim, experiment: Experiment) -> dict[str, Metric | None]:
+    """The claim's metric under each of its conditions."""
+    named = {name for side in claim.sides for name in side.conditions}
+    return {
+        one.name: (one.game.metrics_for(one.settings) | OF_WORDS).get(claim.metric)
+        for one in experiment.conditions
+        if one.name in named
+    }
+
+
+def hopeless(claim: Claim, experiment: Experiment) -> str:
+    """Why no data could support the claim, if that is so."""
+    found = declared(claim, experiment)
+    metric, own = next(filter(None, found.values()), None), any(one.code for one in experiment.conditions)
+    if (
+        metric
+        and not own
+        and not any(
+            all(found[name] for name in names) for names in zip(*(side.conditions for side in claim.sides), strict=True)
+        )
+    ):
+        return f"{claim.metric} is not measured under {next(name for name, one in found.items() if not one)}."
+    if metric and metric.itemised and not claim.item:
+        return f"{claim.metric} has a value for each item. Name one, in `item`."
+    if all(lineups(claim, experiment, None)) and not all(lineups(claim, experiment, metric)):
+        seat = metric and metric.seat and f"it is measured only in seat {metric.seat}"
+        return (
+            f"these players cannot have a value for {claim.metric}: "
+            f"{seat or 'no partner of theirs makes the moves that it follows'}."
+        )
+    if not all(lineups(claim, experiment, metric)):
+        return "its sides have no partner and seat in common, so they cannot be compared. Seat them alike."
+    if metric is None or metric.low is None or metric.high is None:
+        return ""
+    ends = [sorted(side.coefficient * end for end in (metric.low, metric.high)) for side in claim.sides]
+    least, most = (sum(end) - claim.number for end in zip(*ends, strict=True))
+    scale = f"{claim.metric} runs from {metric.low:g} to {metric.high:g}"
+    if claim.margin is not None:
+        open_below, open_above = (
+            claim.expect != "not-higher" and -claim.margin > least,
+            claim.expect != "not-lower" and claim.margin < most,
+        )
+        return "" if open_below or open_above else f"the margin is as wide as the scale, so it tests nothing: {scale}."
+    return (
+        f"nothing can be {claim.expect} than that: {scale}."
+        if (most <= 0 if claim.expect == "higher" else least >= 0)
+        else ""
+    )
+
+
+def lineups(claim: Claim, experiment: Experiment, metric: Metric | None) -> list[int]:
+    """For each side, how many trials one repeat gives it at the places that all the sides share."""
+    alike = all(side.partners == claim.sides[0].partners for side in claim.sides)
+    met = [_met(side, claim, experiment, metric, by_partner=alike) for side in claim.sides if not side.stored]
+    shared = set.intersection(*({place for places in side for place in places} for side in met))
+    counts = [
+        sum(count for places, count in side.items() if places & shared) * len(claim.sides[0].conditions) for side in met
+    ]
+    return counts + counts[: len(claim.sides) - len(counts)]
+
+
+def _met(
+    side: Side, claim: Claim, experiment: Experiment, metric: Metric | None, *, by_partner: bool
+) -> Counter[frozenset[Place]]:
+    """For each line-up, the places at which this side's players sit in it."""
+    players, found = experiment.players, Counter[frozenset[Place]]()
+    noisy = any(one.settings.noise for one in experiment.conditions if one.name in side.conditions)
+    seats = {claim.seat, metric.seat if metric else ""} - {""}
+    for lineup in experiment.lineups():
+        names, places = [player.name for player in lineup], set()
+        for seat, name, partner in (
+            zip(SEATS, names, partners_of(names), strict=False) if set(names) & set(side.players) else ()
+        ):
+            rule = players[partner].rule if partner in players else None
+            gives = noisy or not metric or not rule or set(metric.needs) <= set(rule.plays)
+            kinds = {partner, "self" if partner == name else "", "random" if re.match(RANDOM_PLAYER, partner) else ""}
+            if name in side.players and gives and seats <= {seat} and (not side.partners or kinds & set(side.partners)):
+                places.add(
+                    (partner if by_partner and side.partners != ["self"] else "", seat if len(names) == 2 else "")
+                )
+        found[frozenset(places)] += 1
+    return found
