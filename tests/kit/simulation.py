@@ -174,7 +174,7 @@ def reports_with_a_finding(behaviour, p, n, count):
         )
         tables.append(comparisons.compare_all(found, Cells(found), study, "x"))
     reports = map(comparisons.adjusted, pl.concat(tables).partition_by("item"))
-    return np.mean([(report.filter("family")["p_adjusted"] <= 0.05).any() for report in reports])
+    return np.mean([(report.filter("in_family")["p_adjusted"] <= 0.05).any() for report in reports])
 
 
 def width_over_welch(behaviour, p, q, n, count):

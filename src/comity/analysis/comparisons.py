@@ -22,14 +22,14 @@ SCHEMA: dict[str, Any] = {
     **dict.fromkeys(["n", "n_versus"], pl.Int64),
     **dict.fromkeys(["difference", "low", "high", "p", "p_adjusted"], pl.Float64),
     "note": pl.String,
-    "family": pl.Boolean,
+    "in_family": pl.Boolean,
 }
 _ALL = pl.lit("")
 _PLACE = pl.concat_str("condition", "partner", "position", separator="\n")
 
 
 def compare_all(found: Measured, cells: Cells, study: StudyDescription, experiment: str) -> pl.DataFrame:
-    """One metric's comparisons, not yet adjusted. A report may call those in the `family` findings."""
+    """One metric's comparisons, not yet adjusted. A report may call those `in_family` findings."""
     index = cells.index.with_columns(seat="shown_seat", place=_PLACE, choices=1)
     series = series_of({name: study.players[name] for name in study.experiments[experiment].players})
     parts = [*_pairs(index, study, experiment), *_trends(index, series), _partners(index, cells)]
@@ -61,7 +61,7 @@ def compare_all(found: Measured, cells: Cells, study: StudyDescription, experime
             p=pl.Series(statistics.p_values(clearance, np.full(len(table), ALPHA))),
             p_adjusted=None,
             note=pl.when(pl.col("lost") > 0).then(lost).otherwise(_ALL),
-            family=about & ~covered & (pl.col("partner") == ""),
+            in_family=about & ~covered & (pl.col("partner") == ""),
         )
         .drop_nulls("difference")
         .select(pl.col(name).cast(kind) for name, kind in SCHEMA.items())
@@ -70,7 +70,7 @@ def compare_all(found: Measured, cells: Cells, study: StudyDescription, experime
 
 def adjusted(table: pl.DataFrame) -> pl.DataFrame:
     """Benjamini and Hochberg's correction: within the family for its members, and over every row for the others."""
-    p, family = table["p"].to_numpy(), table["family"].to_numpy()
+    p, family = table["p"].to_numpy(), table["in_family"].to_numpy()
     found = false_discovery_control(p) if len(p) else p
     if family.any():
         found[family] = false_discovery_control(p[family])

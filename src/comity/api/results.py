@@ -49,7 +49,7 @@ class Run:
         if name not in (*_RAW, *_ANALYSED):
             raise ComityError(f'No table is called "{name}". {suggest(name, [*_RAW, "calls", *_ANALYSED])}')
         table: pl.DataFrame = _RAW[name](self._tables) if name in _RAW else getattr(self._results, name)
-        return table.drop("family", strict=False)
+        return table.clone()
 
     def report(self, *, convokit: bool = False, sample: int | None = None) -> Path:
         """Write `report.html`, with `figures/` and `tables/` beside it.

@@ -14,7 +14,7 @@ _MOST_EACH = 6
 
 def findings(view: View) -> list[str]:
     sentences = _guessing(view)
-    tested = view.results.comparisons.filter("family", experiment=view.name)
+    tested = view.results.comparisons.filter("in_family", experiment=view.name)
     leading = leading_findings(view.results, view.name)
     sentences += [f"In {view.name}, {finding_sentence(row)}" for row in leading[:_MOST_EACH]]
     if (clear := len(tested.filter(pl.col("p_adjusted") <= ALPHA))) > len(leading[:_MOST_EACH]):
@@ -32,7 +32,7 @@ def findings(view: View) -> list[str]:
 
 def leading_findings(results: Results, experiment: str) -> list[Row]:
     """For each comparison that shows a difference, the first of its metrics that does."""
-    clear = results.comparisons.filter("family", pl.col("p_adjusted") <= ALPHA, experiment=experiment).to_dicts()
+    clear = results.comparisons.filter("in_family", pl.col("p_adjusted") <= ALPHA, experiment=experiment).to_dicts()
     effects = [row for row in clear if row["kind"] == "effect"]
     pooled = {
         (row["player"], row["metric"], row["difference"] > 0)

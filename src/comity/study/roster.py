@@ -161,7 +161,7 @@ class Roster:
             return None
         if (table.steer or table.sweep or table.monitor) and not abilities_of(model).takes_offsets:
             raise ComityError(
-                f'"{table.model}" is not local, and steering and monitoring need a model\'s activations. '
+                f'"{table.model}" is hosted, and steering and monitoring need a model\'s activations. '
                 "Use a local model, or set the trait in words with `persona`."
             )
         if table.says:

@@ -72,7 +72,7 @@ def pooled_comparisons(view: View) -> list[Row]:
     pooled = view.results.comparisons.filter(
         pl.col("experiment") == view.name,
         pl.col("partner") == "",
-        pl.col("player").is_in(view.focus) | pl.col("family"),
+        pl.col("player").is_in(view.focus) | pl.col("in_family"),
     )
     return pooled.to_dicts()
 
