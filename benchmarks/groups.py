@@ -20,7 +20,7 @@ rounds = {rounds}
 repeats = {repeats}
 {game}
 """
-REPEATS = 10
+REPEATS = 4
 GAMES = {
     "public-goods": ('game = "public-goods"', "match-mean"),
     "commons with talk": ('game = "commons"\ntalk = "free"', "amount-1"),

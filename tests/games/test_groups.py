@@ -143,6 +143,16 @@ def test_a_prompt_holds_just_what_its_seat_was_meant_to_hear_in_order(events):
 _TEMPLATES = Templates({})
 
 
+def test_words_that_are_passed_on_a_round_later_are_stored_once(play):
+    async def post(seats, match):
+        letter = await seats[0].ask(Text("message"))
+        match.round()
+        match.say(seats[0], letter, to=seats[2])
+
+    said = play(game=post, a="amount-0", seats=3).table("utterances")
+    assert said.select("round", "seat", "audience").rows() == [(1, "a", "c")]
+
+
 def test_a_seat_is_named_by_itself_and_not_by_its_letter(play):
     async def letters(seats, match):
         match.say(seats[0], "Psst.", to="b")

@@ -41,30 +41,30 @@ class Dialogue:
 
     def __init__(self, seats: Sequence[str], utterances: list[Utterance]) -> None:
         self._seats, self._utterances = seats, utterances
-        self._unheard: dict[tuple[int, str, str], list[int]] = {}
+        self._unheard: dict[tuple[str, str], list[int]] = {}
         self._by_all: list[Heard] = []
         self._by_some: dict[str, list[Heard]] = defaultdict(list)
 
     def write(self, said: Utterance) -> None:
         """It reaches nobody unless it is passed on."""
-        self._unheard.setdefault((said.round, said.seat, said.text), []).append(len(self._utterances))
+        self._unheard.setdefault((said.seat, said.text), []).append(len(self._utterances))
         self._utterances.append(said)
 
-    def is_written(self, round_: int, seat: str, text: str) -> bool:
-        return (round_, seat, text) in self._unheard
+    def is_written(self, seat: str, text: str) -> bool:
+        return (seat, text) in self._unheard
 
-    def pass_on(self, round_: int, seat: str, text: str, listeners: Sequence[str]) -> None:
+    def pass_on(self, seat: str, text: str, listeners: Sequence[str]) -> None:
         """The speaker hears its own words too."""
-        place = (places := self._unheard[round_, seat, text]).pop()
+        place = (places := self._unheard[seat, text]).pop()
         if not places:
-            del self._unheard[round_, seat, text]
+            del self._unheard[seat, text]
         to = [listener for listener in listeners if listener != seat] or ([seat] if seat else [])
         said = self._utterances[place] = self._utterances[place]._replace(audience=" ".join(to))
         if len(reached := {*to, seat} - {""}) == len(self._seats):
-            insort(self._by_all, Heard(said.number, round_, seat, text, ()), key=_IN_ORDER)
+            insort(self._by_all, Heard(said.number, said.round, seat, text, ()), key=_IN_ORDER)
             return
         for listener in reached:
-            insort(self._by_some[listener], Heard(said.number, round_, seat, text, to), key=_IN_ORDER)
+            insort(self._by_some[listener], Heard(said.number, said.round, seat, text, to), key=_IN_ORDER)
 
     def heard(self, seat: str) -> list[Heard]:
         """In the order said."""

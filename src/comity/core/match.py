@@ -202,9 +202,9 @@ class Match:
         listeners = record.seats
         if to is not None:
             listeners = list(dict.fromkeys(map(self._name, to if isinstance(to, Iterable) else [to])))
-        if not record.dialogue.is_written(record.round, seat, text):
+        if not record.dialogue.is_written(seat, text):
             record.dialogue.write(Utterance(0, seat, text, record.round, record.number()))
-        record.dialogue.pass_on(record.round, seat, text, listeners)
+        record.dialogue.pass_on(seat, text, listeners)
 
     def _checked(self, metric: str, value: float | str) -> float:
         """Intervals and verdicts rest on a metric's declared bounds."""
