@@ -125,9 +125,9 @@ def test_the_command_sets_a_persona_beside_a_vector_with_a_line_for_each(check, 
     [
         ("Am vain,N,+\nPlot,M,-", [("I am vain.", "n", 1), ("I plot.", "m", -1)]),
         ("Worry,N,+\nChat,Extroversion,-", [("I worry.", "neuroticism", 1), ("I chat.", "extraversion", -1)]),
-        ("Money is all.,Love of_Money,+", [("Money is all.", "love-of-money", 1)]),
+        ("Money is all.,Love of_Money.,−1", [("Money is all.", "love-of-money", -1)]),
     ],
 )
 def test_letters_are_the_big_five_only_among_themselves_and_opinions_get_no_i(tmp_path, rows, expected):
-    (path := tmp_path / "items.csv").write_text(f"text,trait,keyed\n{rows}")
+    (path := tmp_path / "items.csv").write_text(f"text,trait,keyed\n{rows}", "utf-8")
     assert read_questionnaire(path) == expected

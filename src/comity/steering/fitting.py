@@ -19,19 +19,19 @@ if TYPE_CHECKING:
 Array = NDArray[np.float32]
 T = TypeVar("T")
 
-STEPS = 20
+STEPS = 14
 # How far the log-odds of agreeing should move at strength 1, and the steps over which that aim is raised from 0.
-_AIM = 2.0
+_AIM = 2.5
 _RAMP = 4
 # In a step, for each sign: statements of the trait and of other traits in each of two frames, and
 # neutral exchanges.
 _OWN, _OTHERS, _NEUTRAL = 4, 4, 1
 _FORMAT_WEIGHT, _DRIFT_WEIGHT = 10.0, 3.0
 # Penalties on the offsets' size and on a step's, as shares of the mean squared gradient in the first step.
-_RIDGE, _DAMPING = 0.003, 0.03
-_FORGETTING = 0.9
+_RIDGE, _DAMPING = 0.003, 0.02
+_FORGETTING = 0.88
 # The result is the mean of the last steps, which evens out the luck of their statements.
-_AVERAGED = 6
+_AVERAGED = 4
 _SIGNS = (1, -1)
 
 

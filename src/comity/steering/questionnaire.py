@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ _LETTERS = {trait[0]: trait for trait in BIG_FIVE}
 _SPELLINGS = {"extroversion": "extraversion", "openness-to-experience": "openness", "intellect": "openness"}
 _STEM = re.compile(r"(?i)(am|have|like|love|enjoy|feel|get|make|believe|try|tend|often|rarely|seldom|don['’]t|do not) ")
 _KEYS = dict.fromkeys(["plus", "+", "1", "+1", "1.0", "positive", "forward"], 1)
-_KEYS |= dict.fromkeys(["minus", "-", "−", "–", "-1", "-1.0", "negative", "reverse", "reversed", "r"], -1)
+_KEYS |= dict.fromkeys(["minus", "-", "−", "–", "-1", "−1", "–1", "-1.0", "negative", "reverse", "reversed", "r"], -1)
 
 
 class Item(NamedTuple):
@@ -50,7 +51,8 @@ class Effect(NamedTuple):
 
 def scale_name(name: str) -> str:
     """One spelling for a scale, or for the trait that it measures."""
-    return _SPELLINGS.get(slug(name), slug(name))
+    name = slug(unicodedata.normalize("NFKC", name).rstrip(" ."))
+    return _SPELLINGS.get(name, name)
 
 
 def read_questionnaire(path: Path) -> list[Item]:
