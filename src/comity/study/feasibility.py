@@ -35,6 +35,10 @@ def hopeless(claim: Claim, experiment: Experiment) -> str:
         )
     ):
         return f"{claim.metric} is not measured under {next(name for name, one in found.items() if not one)}."
+    if claim.seat and len(experiment.seats) > 2:
+        return (
+            "a group's seats are pooled, so `seat` cannot narrow it. Name a `partner`, or measure each role as an item."
+        )
     if metric and metric.itemised and not claim.item:
         return f"{claim.metric} has a value for each item. Name one, in `item`."
     if all(lineups(claim, experiment, None)) and not all(lineups(claim, experiment, metric)):
