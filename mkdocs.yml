@@ -8,10 +8,15 @@ validation:
 nav:
   - index.md
   - How to:
+      - how-to/claims.md
       - how-to/steer.md
+      - how-to/local-models.md
       - how-to/hosted.md
+      - how-to/agents.md
       - how-to/gate.md
+      - how-to/groups.md
       - how-to/own-game.md
+      - how-to/figures.md
       - how-to/import.md
       - how-to/cluster.md
   - Reference:
@@ -19,7 +24,14 @@ nav:
       - reference/commands.md
       - reference/tables.md
       - reference/python.md
-  - methods.md
+  - Methods:
+      - methods.md
+      - statistics.md
+      - answers.md
+      - vectors.md
+      - strategies.md
   - results.md
   - speed.md
-  - contributing.md
+  - Contributing:
+      - contributing.md
+      - engine.md

@@ -12,8 +12,6 @@ from typer.testing import CliRunner
 
 import comity
 from comity.cli.main import app
-from comity.core.fields import Section
-from comity.study import schema
 from comity.study.loading import load_study
 from comity.study.source import parse
 
@@ -59,13 +57,21 @@ def test_the_snippets_of_a_page_run_in_order(page, tmp_path, monkeypatch):
                 run_line(shlex.split(line.partition(" > ")[0], comments=True), really=kind == "sh")
 
 
-def test_the_reference_names_every_setting_metric_column_and_public_name(play):
-    keys = [key for table in (*Section.__subclasses__(), schema.VectorTable) for key in table.model_fields]
-    assert [key for key in keys if not re.search(rf"\b{key}\b", page_text("study-file.md"))] == []
-    assert [name for name in METRICS if f"`{name}`" not in page_text("tables.md")] == []
-    assert [name for name in comity.__all__ if f"`{name}" not in page_text("python.md")] == []
+def test_the_generated_pages_are_up_to_date_and_every_table_of_a_study_has_its_own():
+    generator = runpy.run_path(str(ROOT / "scripts/generate_docs.py"))
+    stale = [path.name for path, text in generator["pages"]().items() if path.read_text("utf-8") != text]
+    assert stale == [], "run python scripts/generate_docs.py"
+    # A price's two keys are in its model's row.
+    assert set(re.findall(r"generated: (\w+)", page_text("study-file.md"))) == generator["sections"]().keys() - {
+        "Price"
+    }
+
+
+def test_the_reference_names_every_column_and_public_name(play):
+    assert [name for name in comity.__all__ if not re.search(rf"`{name}[`(]", page_text("python.md"))] == []
     run = play(a="tit-for-tat")
     documented = re.findall(r"^\| `(\w+)` \|.*\| `(\w+, .*)` \|$", page_text("tables.md"), re.MULTILINE)
-    assert len(documented) == 10
-    assert all(run.table(name).columns == columns.split(", ") for name, columns in documented)
-    assert page_text("study.schema.json") == schema.json_schema()
+    assert len(documented) == 12
+    assert {name: run.table(name).columns for name, _ in documented} == {
+        name: row.split(", ") for name, row in documented
+    }

@@ -6,6 +6,13 @@ import pytest
 from kit import estimate, moves
 from kit.mock_server import sensible, text_of
 
+from comity import Choice
+from comity.core.match import TrialRecord
+from comity.core.settings import Settings
+from comity.games.catalogue import GAMES
+from comity.games.script import Script
+from comity.games.templates import Templates
+
 
 def test_tit_for_tat_answers_a_sequence_of_moves(play):
     run = play(players={"p": {"moves": "CDDC"}}, a="p", b="tit-for-tat", rounds=6)
@@ -148,3 +155,10 @@ def test_a_stochastic_axelrod_strategy_is_seeded(play):
     first, second = (play(a="axelrod:Random", b="axelrod:Tit For Tat", repeats=3, out=out) for out in "xy")
     assert moves(first, "action_a") == moves(second, "action_a")
     assert first.table("trials")["transcript"].n_unique() == 3
+
+
+def test_an_announcement_is_led_in_with_its_options():
+    game = GAMES["prisoners-dilemma"]
+    script = Script("a", TrialRecord("key", Settings("prisoners-dilemma")), game, Templates(game.prompts))
+    asked = [Choice(name, ["cooperate", "defect"], tag="tag") for name in ("message", "action")]
+    assert list(map(script.lead_in, asked)) == ["My message, cooperate or defect, is ", "My action is "]

@@ -198,3 +198,31 @@ def test_any_damage_to_the_text_gives_data_or_a_clear_error(start, length, inser
         assert parse(CLEAN[:start] + inserted + CLEAN[start + length :], "study.toml")
     except ComityError as error:
         assert str(error).startswith("study.toml")
+
+
+def test_set_finds_an_experiment_by_its_default_name_and_by_its_number():
+    study = {
+        "experiments": [{"game": "Prisoners_Dilemma", "a": "tit-for-tat"}, {"game": "chicken", "a": "tit-for-tat"}]
+    }
+    loaded = load_study(study, {"experiments.prisoners-dilemma.repeats": 2, "experiments.2.repeats": 3})
+    assert [experiment.repeats for experiment in loaded.experiments.values()] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("vary", "words"),
+    [({"reasoning": [100, 200]}, "limits only a local model"), ({"force": [True, False]}, "only to a local model")],
+)
+def test_conditions_that_come_to_the_same_requests_are_refused(play, server, vary, words):
+    with pytest.raises(ComityError, match=f"would play the same trials: .*{words}"):
+        play(server.models("m"), a="m", vary=vary)
+    assert not server.requests
+
+
+def test_a_template_that_no_trial_is_shown_is_named(play, server, tmp_path, caplog):
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "prompts/prisoners-dilemma-2.txt").write_text("Second: <ans>cooperate</ans> or <ans>defect</ans>.")
+    settings = {"a": "m", "b": "tit-for-tat", "rounds": 1, "prompts": tmp_path / "prompts"}
+    play(server.models("m"), **settings, wording=2)
+    assert (server.asked[0]["messages"][0]["content"][:7], "used by no trial" in caplog.text) == ("Second:", False)
+    play(server.models("m"), **settings)
+    assert 'The template "prisoners-dilemma-2"' in caplog.text

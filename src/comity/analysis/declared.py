@@ -29,6 +29,10 @@ OF_WORDS = {
     "label": _share("share of texts with each label (model-labelled)", itemised=True),
 }
 
+OF_MODELS = {
+    "activation": Metric("how far the activations lie along a monitored trait, with no steering", itemised=True)
+}
+
 
 async def _not_here(a: object, b: object, match: object) -> None:
     """A user's code is never loaded to analyse its run."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from comity.analysis.declared import OF_WORDS, game_of
+from comity.analysis.declared import OF_MODELS, OF_WORDS, game_of
 from comity.analysis.seats import counted_seats, lost_seats
 from comity.core.declarations import Metric
 from comity.core.settings import Settings
@@ -78,7 +78,7 @@ def measure_all(tables: Tables, planned: pl.DataFrame, language: Observations) -
     for name, experiment in tables.study.experiments.items():
         own, found[name] = seats.filter(experiment=name), {}
         declared = {
-            condition: game_of(one).metrics_for(one.settings) | OF_WORDS
+            condition: game_of(one).metrics_for(one.settings) | OF_MODELS | OF_WORDS
             for condition, one in experiment.conditions.items()
         }
         parts: dict[str, list[pl.LazyFrame]] = defaultdict(list)
@@ -92,7 +92,7 @@ def measure_all(tables: Tables, planned: pl.DataFrame, language: Observations) -
             guessed = Metric("measured by the game")
             guessed = replace(guessed, low=0, high=1) if values["value"].is_between(0, 1).all() else guessed
             for condition, known in declared.items():
-                if metric not in game_of(one := experiment.conditions[condition]).metrics_for(one.settings):
+                if metric not in game_of(one := experiment.conditions[condition]).metrics_for(one.settings) | OF_MODELS:
                     known[metric] = guessed
         for metric in dict.fromkeys(metric for known in declared.values() for metric in known if metric in parts):
             where = {condition: known[metric] for condition, known in declared.items() if metric in known}

@@ -13,14 +13,15 @@ def players(tables: Tables) -> pl.DataFrame:
             "player": name,
             "model": player.model,
             "family": player.family or None,
-            "trait": "+".join(player.steer) or None,
+            "trait": "+".join(trait.partition("@")[0] for trait in player.steer) or None,
+            "layers": next((trait.partition("@")[2] for trait in player.steer if "@" in trait), None),
             "strength": next(iter(player.steer.values())) if len(player.steer) == 1 else None,
             "steer": json.dumps(player.steer) if player.steer else None,
             "persona": player.persona or None,
         }
         for name, player in tables.study.players.items()
     ]
-    names = ["player", "model", "family", "trait", "strength", "steer", "persona"]
+    names = ["player", "model", "family", "trait", "strength", "steer", "persona", "layers"]
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String) | {"strength": pl.Float64})
 
 

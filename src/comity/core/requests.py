@@ -65,6 +65,8 @@ class Request:
     options: tuple[str, ...] = ()
     endings: tuple[str, ...] = ("",)
     activations: bool = False
+    # Directions to measure the last token's activations along. Each gives a score: the mean over its blocks.
+    along: tuple[Steering, ...] = ()
     min_tokens: int = 0
     thought: str = ""
     # It restates the form that the messages ask for, and is not in the key, so that stored journals still answer.
@@ -89,6 +91,8 @@ class Request:
         }
         if self.steering:
             content["steering"] = self.steering.key
+        if self.along:
+            content["along"] = [direction.key for direction in self.along]
         if self.options:
             content |= {"options": list(self.options), "endings": list(self.endings)}
         optional = {"lead": self.lead, "min_tokens": self.min_tokens, "thought": self.thought}

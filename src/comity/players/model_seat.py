@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from comity.core.calls import Call, Send
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
-from comity.core.match import Decision, TrialRecord
+from comity.core.match import Decision, Measure, TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
 from comity.core.requests import Abilities, Message, Reply, Request, Steering
 from comity.models.thought import split_thought
@@ -24,7 +24,7 @@ BARE_ANSWER_TOKENS = 32
 
 @dataclass(frozen=True)
 class Agent:
-    """A model as a player."""
+    """A model as a player. `monitor` has the unit directions of each trait that is measured in it."""
 
     name: str
     model: str
@@ -32,6 +32,7 @@ class Agent:
     temperature: float | None
     max_tokens: int
     steering: Steering | None = None
+    monitor: Mapping[str, Steering] = field(default_factory=dict)
 
 
 class Script(Protocol):
@@ -105,6 +106,8 @@ class ModelSeat:
         self._asks += 1
         turn = _Turn(self._asks, questions[0].name, (record.seed, self.seat, *place, self._times_asked[place]))
         messages = self._script.ask(questions, facts)
+        if self._agent.monitor:
+            await self._monitor(messages, turn)
         answers: Sequence[_Answer | None]
         if isinstance(questions[0], Text):
             answers = [await self._write(questions[0], messages, turn)]
@@ -118,6 +121,15 @@ class ModelSeat:
         if None in (values := [answer and answer.value for answer in answers]):
             raise NoAnswer
         return values
+
+    async def _monitor(self, messages: tuple[Message, ...], turn: "_Turn") -> None:
+        """The plain model reads the prompt, so that what is measured is the situation's doing, and not the
+        steering's."""
+        record, monitor = self._record, self._agent.monitor
+        request = replace(self._request(messages, 0, 0), steering=None, along=tuple(monitor.values()))
+        reply = await self._call(record.key, turn.number, "monitor", request)
+        for trait, length in zip(monitor, reply.scores, strict=False):
+            record.measures.append(Measure(self.seat, "activation", trait, length, record.round))
 
     async def _write(self, question: Text, messages: tuple[Message, ...], turn: "_Turn") -> _Answer:
         limit = question.max_tokens if self._agent.can.cuts_thought else self._agent.max_tokens

@@ -19,10 +19,11 @@ from numpy.typing import NDArray
 from comity.core.calls import Call
 from comity.core.errors import NoAnswer
 from comity.core.questions import Amount, Choice, Question
-from comity.core.requests import Message, Reply, Request
+from comity.core.requests import Message, Reply, Request, Steering
 from comity.games.script import Script
 from comity.runs.playing import play_trial, take_seats
 from comity.study.experiments import Experiment
+from comity.study.keys import Identity
 from comity.study.roster import Player
 from comity.study.trials import Cell, cells
 
@@ -44,8 +45,8 @@ async def estimate(experiments: Sequence[Experiment]) -> list[dict[str, Any]]:
         totals: Needs = {}
         counted: dict[object, Needs] = {}
         modelled = {player.model: player for player in experiment.players.values() if player.model}
-        for cell in cells(0, experiment, defaultdict(str)) if modelled else ():
-            alike = (cell.condition.name, *((p.model, p.persona, p.system, p.code) for p in cell.players))
+        for cell in cells(0, experiment, defaultdict(Identity)) if modelled else ():
+            alike = (cell.condition.name, *((p.model, p.persona, p.system, p.code, p.monitor) for p in cell.players))
             if alike not in counted:
                 counted[alike] = await _count(cell) if cell.models else {}
             totals |= {name: totals.get(name, 0) + each * experiment.repeats for name, each in counted[alike].items()}
@@ -82,7 +83,11 @@ async def _count(cell: Cell) -> Needs:
             self.remind(questions)
             return super().ask(questions, facts)
 
-    agents = {player.name: player.agent() for player in cell.players if player.model}
+    agents = {
+        player.name: player.agent(None, {trait: Steering(trait, {}) for trait in player.monitor})
+        for player in cell.players
+        if player.model
+    }
     for repeat in range(1, wordings + 1):
         record = cell.record(trial := cell.trial(repeat))
         await play_trial(cell, take_seats(cell, record, agents, model, script=Overheard), record, trial.chat)

@@ -92,7 +92,7 @@ def _texts(tables: Tables, task: str) -> pl.DataFrame:
 class _Judge:
     def __init__(self, participants: Participants, player: Player, dispatcher: Dispatcher, meter: Meter) -> None:
         self._agent = participants.agents[player.name]
-        self._identity = participants.identities[player.name]
+        self._identity = participants.identities[player.name].key
         self._name = participants.tables[self._agent.model].id
         self._dispatcher = dispatcher
         self._answers: dict[tuple[tuple[str, ...], str], list[str | None]] = {}

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from comity.core.keys import digest
-from comity.core.requests import Checkpoint, Model
+from comity.core.requests import Checkpoint, Model, Steering
 from comity.models.sources import Source, find_model
 from comity.players.model_seat import Agent
 from comity.steering.cache import VectorCache, vector_key
 from comity.steering.recipes import Recipe, choose_layers
 from comity.steering.vectors import Vector, mix
-from comity.study.keys import player_key
+from comity.study.keys import Identity, player_key
 from comity.study.loading import Study
 from comity.study.problems import Problems
 from comity.study.roster import Player
@@ -32,12 +32,15 @@ class Participants:
                 self.sources[name] = find_model(name, table, budgeted=study.budget is not None, ray=bool(ray))
         self.checkpoints = {name: source.checkpoint for name, source in self.sources.items() if source.checkpoint}
         for player in self.players.values():
-            for trait, _ in player.steer if player.model in self.checkpoints else ():
+            for trait in player.traits if player.model in self.checkpoints else ():
                 with problems.at(f"vectors.{trait}"):
                     _check_fits(self._traits[trait], self.checkpoints[str(player.model)])
         problems.raise_any()
         self.identities = {
-            name: player_key(player, self.sources.get(player.model or ""), self._steering(player))
+            name: Identity(
+                player_key(player, self.sources.get(player.model or ""), self._steering(player)),
+                self._monitored(player),
+            )
             for name, player in self.players.items()
         }
 
@@ -47,6 +50,9 @@ class Participants:
             for trait, strength in player.steer
             if strength
         ]
+
+    def _monitored(self, player: Player) -> tuple[str, ...]:
+        return tuple(vector_key(self._traits[trait], self.checkpoints[str(player.model)]) for trait in player.monitor)
 
     def start_models(self) -> dict[str, Model]:
         """Local models load when they are first asked. Names for the same weights share one copy."""
@@ -61,14 +67,19 @@ class Participants:
         waiting = {player.name: player for player in players if player.model and player.name not in self.agents}
         # A run's own study.toml finds the vectors beside it.
         cache = VectorCache(*((folder / "vectors", self._beside / "vectors") if folder else ()))
-        wanted = {(str(player.model), trait): None for player in waiting.values() for trait, _ in player.steer}
+        wanted = {(str(player.model), trait): None for player in waiting.values() for trait in player.traits}
         found = await cache.obtain_all(
             (self._traits[trait], models[model], self.checkpoints[model]) for model, trait in wanted
         )
         self.vectors |= zip(wanted, found, strict=True)
         for name, player in waiting.items():
             parts = [(self.vectors[str(player.model), trait], strength) for trait, strength in player.steer]
-            self.agents[name] = player.agent(mix(parts, digest(self._steering(player))))
+            vectors = {trait: self.vectors[str(player.model), trait] for trait in player.monitor}
+            monitor = {
+                trait: Steering(vector.key, {block: vector.directions[block] for block in vector.layers})
+                for trait, vector in vectors.items()
+            }
+            self.agents[name] = player.agent(mix(parts, digest(self._steering(player))), monitor)
 
 
 def _check_fits(source: Recipe | Vector, checkpoint: Checkpoint) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from comity.core.keys import digest
 from comity.core.settings import Settings
@@ -16,6 +16,13 @@ _ALWAYS = (
     *("probes", "unit", "actions", "actions_b", "payoffs", "labels", "orders", "params"),
 )
 _LATER = {item.name: item.default for item in fields(Settings) if item.name not in _ALWAYS}
+
+
+class Identity(NamedTuple):
+    """`key` is all that decides how a player plays. The vectors that it is `monitored` along only observe."""
+
+    key: str = ""
+    monitored: tuple[str, ...] = ()
 
 
 def keyed_settings(condition: Condition, players: Sequence[Player]) -> dict[str, Any]:

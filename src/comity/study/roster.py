@@ -1,5 +1,6 @@
 """The players of a study."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -43,13 +44,20 @@ class Player:
     definition: tuple[str | None, ...] = ()
     code: UserCode | None = None
 
+    @property
+    def traits(self) -> list[str]:
+        """Those whose vectors it needs."""
+        return [*(trait for trait, _ in self.steer), *self.monitor]
+
     @cached_property
     def can(self) -> Abilities:
         return abilities_of(self.table) if self.table else Abilities()
 
-    def agent(self, steering: Steering | None = None) -> Agent:
+    def agent(self, steering: Steering | None = None, monitor: Mapping[str, Steering] | None = None) -> Agent:
         assert self.model and self.table
-        return Agent(self.name, self.model, self.can, self.table.temperature, self.table.max_tokens, steering)
+        return Agent(
+            self.name, self.model, self.can, self.table.temperature, self.table.max_tokens, steering, monitor or {}
+        )
 
 
 class Roster:

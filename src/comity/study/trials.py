@@ -12,12 +12,13 @@ from comity.core.seats import SEATS
 from comity.games.script import chat_templates, templates_used
 from comity.study.conditions import Condition
 from comity.study.experiments import Experiment
-from comity.study.keys import keyed_settings
+from comity.study.keys import Identity, keyed_settings
 from comity.study.roster import Player
 
 
 class Trial(NamedTuple):
-    """Trials with one `design` differ in their seeds alone."""
+    """Trials with one `design` differ in their seeds alone. `seed` is the key that it would have if nothing were
+    monitored."""
 
     key: str
     chat: str | None
@@ -25,6 +26,7 @@ class Trial(NamedTuple):
     repeat: int
     wording: int
     order: int
+    seed: str
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Cell:
     experiment: Experiment
     condition: Condition
     players: tuple[Player, ...]
-    identities: Mapping[str, str]
+    identities: Mapping[str, Identity]
 
     @cached_property
     def models(self) -> frozenset[str]:
@@ -60,15 +62,17 @@ class Cell:
         design = f"{self._designs[index % wordings]}-{order}"
         # An agent that remembers must hear the chat in each trial, so such a chat is that trial's own.
         own = [design] if any(player.can.keeps_session for player in self.players) else []
-        return Trial(
-            digest(design, repeat), self._chat and digest(self._chat, repeat, *own), design, repeat, wording, order
-        )
+        seed, monitored = digest(design, repeat), [self.identities[player.name].monitored for player in self.players]
+        key = digest(seed, monitored) if any(monitored) else seed
+        return Trial(key, self._chat and digest(self._chat, repeat, *own), design, repeat, wording, order, seed)
 
     def trials(self) -> Iterator[Trial]:
         return map(self.trial, range(1, self.experiment.repeats + 1))
 
     def record(self, trial: Trial) -> TrialRecord:
-        return TrialRecord(trial.key, self.condition.settings, trial.wording, trial.order, SEATS[: len(self.players)])
+        return TrialRecord(
+            trial.key, self.condition.settings, trial.wording, trial.order, SEATS[: len(self.players)], trial.seed
+        )
 
     @property
     def draws_nothing(self) -> bool:
@@ -87,7 +91,7 @@ class Cell:
 
     @cached_property
     def _meeting(self) -> str:
-        return digest(self.seed, self.experiment.name, *(self.identities[player.name] for player in self.players))
+        return digest(self.seed, self.experiment.name, *(self.identities[player.name].key for player in self.players))
 
     @cached_property
     def _chat(self) -> str | None:
@@ -113,7 +117,7 @@ class Cell:
         return [digest(fixed, told, templates.used(names, wording)) for wording in condition.wordings]
 
 
-def cells(seed: int, experiment: Experiment, identities: Mapping[str, str]) -> Iterator[Cell]:
+def cells(seed: int, experiment: Experiment, identities: Mapping[str, Identity]) -> Iterator[Cell]:
     for condition in experiment.conditions:
         for players in experiment.lineups():
             yield Cell(seed, experiment, condition, players, identities)

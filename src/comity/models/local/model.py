@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ class LocalModel:
             seed=request.seed,
             stops=self._stops,
             branches=branches,
-            watch=request.activations,
+            watch=request.activations or bool(request.along),
             priority=request.priority,
             paired=request.paired,
         )
@@ -80,7 +81,11 @@ class LocalModel:
         await done
         if row.error:
             raise Fault(f"{self.checkpoint.id}: {row.error}")
-        return self._reply(row, spellings)
+        reply = self._reply(row, spellings)
+        if request.along and (seen := row.activations) is not None:
+            lengths = ([seen[block] @ unit for block, unit in direction.offsets.items()] for direction in request.along)
+            return replace(reply, scores=tuple(float(np.mean(each)) for each in lengths), activations=None)
+        return reply
 
     def _reply(self, row: Row, spellings: tuple[tuple[Branch, ...], ...]) -> Reply:
         scores = iter(row.branch_scores)
