@@ -6,6 +6,7 @@ from pathlib import Path
 from comity.api.results import Run
 from comity.files.writing import naming_file_errors
 from comity.runs.importing.importer import import_path
+from comity.runs.importing.recorded import Options
 from comity.runs.terminal import showing_messages
 
 
@@ -16,11 +17,13 @@ def import_records(
     columns: Mapping[str, str] | None = None,
     values: Mapping[str, str] | None = None,
     skip_bad: bool = False,
+    encoding: str | None = None,
 ) -> Run:
     """Make a run of logs, conversations or games recorded elsewhere: one file, or a folder of them.
 
-    For games, `columns` maps our column names to the file's, and `values` the file's labels to our actions.
+    `columns` maps our column names to the file's, and `values` the file's labels to our actions and games.
+    `encoding` is that of its text, such as "gbk", where it is not Unicode or Windows-1252.
     """
     with showing_messages(), naming_file_errors():
-        import_path(Path(path), Path(out), columns or {}, values or {}, skip_bad)
+        import_path(Path(path), Path(out), Options(columns or {}, values or {}, encoding, skip_bad))
     return Run(Path(out))

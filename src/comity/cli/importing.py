@@ -11,13 +11,14 @@ from comity.cli.output import tell
 
 
 def import_(
-    path: Annotated[Path, Argument(help="A file or a folder: logs, conversations as JSON Lines, or games as CSV.")],
+    path: Annotated[Path, Argument(help="A file or a folder of games (CSV, xlsx, dta, Parquet) or chats (JSON).")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the run.")],
     column: Annotated[list[str] | None, Option(metavar="OURS=THEIRS", help="Map a header, as in a=player1.")] = None,
     value: Annotated[list[str] | None, Option(metavar="THEIRS=OURS", help="Map a label, as in J=cooperate.")] = None,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Go on without files that cannot be read.")] = False,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The encoding of the text, such as gbk.")] = None,
 ) -> None:
     """Make a run of games or chats recorded elsewhere."""
     columns, values = pairs("--column", "OURS=THEIRS", column), pairs("--value", "THEIRS=OURS", value)
-    comity.import_records(path, out, columns=columns, values=values, skip_bad=skip_bad)
+    comity.import_records(path, out, columns=columns, values=values, skip_bad=skip_bad, encoding=encoding)
     tell(f"Next: comity report {out}")

@@ -1,46 +1,101 @@
-"""Read a table of records from CSV, JSON or JSON Lines, as spreadsheets and scripts really write them."""
+"""Read a table of records from CSV, JSON, a spreadsheet or the like, as people and scripts really write them."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from comity.core.errors import ComityError
+from comity.core.text import storable
+from comity.files.sheets import is_binary_table, read_sheets
 from comity.files.text import read_text
 
 Record = tuple[str, dict[str, Any]]
-"""Where a record is ("row 7"), and its values under our own column names."""
+"""Where a record is ("row 7"), and its values by column."""
 
 Columns = Mapping[str, Sequence[str]]
 """For each of our column names, the other headers that mean the same."""
 
+Values = list[tuple[str, Any]]
+"""The values in a JSON file, each with its place."""
+
+Content = Values | dict[str, "str | list[Sequence[str]]"]
+"""What a file holds: JSON values, or else each sheet by its name, as rows or as delimited text."""
+
 _HEADER_WITHIN = 30
+_NEXT_VALUE = re.compile(r"[^\s,]")
+
+
+class Table(NamedTuple):
+    """Records under the file's own headers."""
+
+    sheet: str
+    headers: list[str]
+    records: list[Record]
+
+
+class MissingColumns(ComityError):
+    """The file could be read, and is not a table of the kind that was asked for."""
 
 
 def plain(name: object) -> str:
     """A header or label without its letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
+    return _plain(str(name))
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def read_records(path: Path, required: Columns, optional: Columns | None = None) -> list[Record]:
-    text = read_text(path)
-    if not text.strip():
-        raise ComityError(f"{path} is empty. It needs the columns {', '.join(required)}.")
-    known = {**required, **(optional or {})}
-    is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "[{"))
-    records = list((_from_json if is_json else _from_csv)(path, text, known, required))
-    if not records:
-        raise ComityError(f"{path} is empty: it has no rows under {', '.join(required)}.")
-    return records
+    """The records of a file's one table, under our own column names."""
+    table, *more = find_tables(path, read_content(path), [required])
+    if more:
+        raise ComityError(f'{path} has such a table in both "{table.sheet}" and "{more[0].sheet}". Keep one sheet.')
+    found = match_columns(table.headers, {**required, **(optional or {})})
+    return [(where, {ours: row.get(theirs, "") for ours, theirs in found.items()}) for where, row in table.records]
 
 
-def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
-    """The items of a JSON list, or the values of JSON Lines, each with its place."""
+def read_content(path: Path, encoding: str | None = None) -> Content:
+    if is_binary_table(path):
+        return dict(read_sheets(path, encoding))
+    text = read_text(path, encoding=encoding)
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "[{")):
+        return _json_values(path, text)
+    return {"": text} if text.strip() else {}
+
+
+def match_columns(headers: Iterable[str], known: Columns) -> dict[str, str]:
+    """The header of each of our columns that is there."""
+    found = {plain(header): header for header in reversed(list(headers))}
+    named = {ours: [name for name in map(plain, (*others, ours)) if name in found] for ours, others in known.items()}
+    return {ours: found[names[0]] for ours, names in named.items() if names}
+
+
+def find_tables(path: Path, content: Content, layouts: Sequence[Columns]) -> list[Table]:
+    """Each table that has all the columns of one of the layouts. There is at least one, and none is empty."""
+    wanted = ", ".join(layouts[0])
+    if not content:
+        raise ComityError(f"{path} is empty. It needs the columns {wanted}.")
+    if isinstance(content, list):
+        tables = [_from_json(path, content, layouts)]
+    else:
+        tables = list(_from_sheets(path, content, layouts))
+    if not (filled := [table for table in tables if table.records]):
+        raise ComityError(f"{path} is empty: it has no rows under {wanted}.")
+    return filled
+
+
+def _json_values(path: Path, text: str) -> Values:
+    """The items of a JSON list, or the values of JSON Lines."""
     decoder, values, start, line = json.JSONDecoder(), [], 0, 1
-    while found := re.compile(r"[^\s,]").search(text, start):
+    while found := _NEXT_VALUE.search(text, start):
         line += text.count("\n", start, found.start())
         try:
             value, start = decoder.raw_decode(text, found.start())
@@ -50,70 +105,89 @@ def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
             raise ComityError(f"{path}, line {line}: this JSON is too deep or too large to read.") from None
         values.append((f"line {line}", value))
         line += text.count("\n", found.start(), start)
-    if len(values) == 1 and isinstance(values[0][1], list):
-        values = [(f"item {number}", item) for number, item in enumerate(values[0][1], 1)]
-    return iter(values)
+    return _items(values[0][1]) if len(values) == 1 and isinstance(values[0][1], list) else values
 
 
-def _match(headers: Sequence[str], known: Columns) -> dict[str, int]:
-    found = [plain(header) for header in headers]
-    places = {}
-    for ours, others in known.items():
-        if names := [name for name in map(plain, (*others, ours)) if name in found]:
-            places[ours] = found.index(names[0])
-    return places
+def _items(listed: list[Any]) -> Values:
+    return [(f"item {number}", item) for number, item in enumerate(listed, 1)]
 
 
-def _from_json(path: Path, text: str, known: Columns, required: Columns) -> Iterator[Record]:
-    values = list(json_values(path, text))
+def _missing(headers: Sequence[str], layouts: Sequence[Columns]) -> list[str]:
+    """What the nearest layout lacks."""
+    found = [(layout, match_columns(headers, layout)) for layout in layouts]
+    layout, there = max(found, key=lambda each: (len(each[0]) == len(each[1]), len(each[1])))
+    return [name for name in layout if name not in there]
+
+
+def _from_json(path: Path, values: Values, layouts: Sequence[Columns]) -> Table:
     if len(values) == 1 and isinstance(wrapper := values[0][1], dict):
         lists = [value for value in wrapper.values() if isinstance(value, list)]
-        if len(lists) == 1 and not _match(list(wrapper), required):
-            values = [(f"item {number}", item) for number, item in enumerate(lists[0], 1)]
+        if len(lists) == 1 and not match_columns(wrapper, layouts[0]):
+            values = _items(lists[0])
+    headers: dict[str, str] = {}
+    shapes: dict[tuple[str, ...], list[str]] = {}
+    records = []
     for where, value in values:
-        keys = list(value) if isinstance(value, dict) else []
-        places = _match(keys, known)
-        if missing := [name for name in required if name not in places]:
-            raise ComityError(f"{path}, {where}: it has no {', '.join(missing)}.")
-        cells = {name: value[keys[place]] for name, place in places.items()}
-        yield where, {name: "" if cell is None else str(cell).strip() for name, cell in cells.items()}
+        cells = value if isinstance(value, dict) else {}
+        if (keys := tuple(cells)) not in shapes:
+            if missing := _missing(keys, layouts):
+                raise MissingColumns(f"{path}, {where}: it has no {', '.join(missing)}.")
+            shapes[keys] = [headers.setdefault(plain(key), storable(key)) for key in keys]
+        records.append((where, _by_header(shapes[keys], map(storable, cells.values()))))
+    return Table("", list(headers.values()), records)
 
 
-def _from_csv(path: Path, text: str, known: Columns, required: Columns) -> Iterator[Record]:
+def _from_sheets(
+    path: Path, sheets: Mapping[str, str | list[Sequence[str]]], layouts: Sequence[Columns]
+) -> Iterator[Table]:
+    """A header is the first row that has the columns, and it thereby shows the separator too."""
     csv.field_size_limit(2**30)
-    delimiter, start, places = _find_header(path, text, known, required)
-    rows = _rows(text, delimiter)
-    header: list[str] = []
+    tried, found = list[Sequence[str]](), False
+    for sheet, held in sheets.items():
+        readings: list[Callable[[], Iterator[Sequence[str]]]] = (
+            [partial(_separated, path, held, sign) for sign in ",;\t|"]
+            if isinstance(held, str)
+            else [partial(iter, held)]
+        )
+        for reading in readings:
+            top = list(islice(reading(), _HEADER_WITHIN))
+            start = next((number for number, row in enumerate(top) if not _missing(row, layouts)), None)
+            if start is not None:
+                yield _under_header(path, sheet, islice(enumerate(reading(), 1), start, None))
+                found = True
+                break
+            tried += top
+    if not found:
+        row = min(tried, key=lambda row: (-len(match_columns(row, layouts[0])), -len(row)), default=[])
+        seen = ", ".join(cell.strip()[:30] for cell in row[:15])
+        missing = ", ".join(_missing(row, layouts))
+        raise MissingColumns(f"{path} has no column for {missing}. Its headers seem to be: {seen}.")
+
+
+def _separated(path: Path, text: str, sign: str) -> Iterator[list[str]]:
     try:
-        for number, row in enumerate(rows):
-            if number == start:
-                header = row
-            elif number > start and any(cell.strip() for cell in row) and row != header:
-                if any(cell.strip() for cell in row[len(header) :]):
-                    raise ComityError(
-                        f"{path}, row {number + 1}: it has more cells than the header. "
-                        f"Put quotes around text that holds {delimiter!r}."
-                    )
-                cells = {name: row[place] if place < len(row) else "" for name, place in places.items()}
-                yield f"row {number + 1}", {name: cell.strip() for name, cell in cells.items()}
+        yield from csv.reader(io.StringIO(text), delimiter=sign, skipinitialspace=True)
     except csv.Error as error:
         raise ComityError(f"{path}: not valid CSV ({error}).") from None
 
 
-def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _under_header(path: Path, sheet: str, rows: Iterator[tuple[int, Sequence[str]]]) -> Table:
+    _, header = next(rows)
+    headers, records = [cell.strip() for cell in header], []
+    for number, row in rows:
+        if row != header and any(cell.strip() for cell in row):
+            where = f"sheet {sheet}, row {number}" if sheet else f"row {number}"
+            if any(cell.strip() for cell in row[len(header) :]):
+                raise ComityError(
+                    f"{path}, {where}: it has more cells than the header. Put quotes around text with a separator."
+                )
+            records.append((where, _by_header(headers, row)))
+    return Table(sheet, [header for header in dict.fromkeys(headers) if header], records)
 
 
-def _find_header(path: Path, text: str, known: Columns, required: Columns) -> tuple[str, int, dict[str, int]]:
-    """The delimiter and the first row under which every required column is found."""
-    nearest: tuple[int, int, list[str], dict[str, int]] = (0, 0, [], {})
-    for delimiter in ",;\t|":
-        for number, row in zip(range(_HEADER_WITHIN), _rows(text[:200_000], delimiter), strict=False):
-            places = _match(row, known)
-            if all(name in places for name in required):
-                return delimiter, number, places
-            if (len(places), len(row)) > nearest[:2]:
-                nearest = (len(places), len(row), row, places)
-    missing = ", ".join(name for name in required if name not in nearest[3])
-    found = ", ".join(cell.strip()[:30] for cell in nearest[2][:15])
-    raise ComityError(f"{path} has no column for {missing}. Its headers seem to be: {found}.")
+def _by_header(headers: Sequence[str], cells: Iterable[str]) -> dict[str, str]:
+    """Of two columns with one header, the first counts."""
+    row: dict[str, str] = {}
+    for header, cell in zip(headers, cells, strict=False):
+        row.setdefault(header, cell.strip())
+    return row

@@ -1,45 +1,75 @@
 """Read a text file, however it was saved."""
 
-import codecs
+import logging
 from pathlib import Path
 
+import chardet
+
 from comity.core.errors import ComityError
+from comity.core.text import printable
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+log = logging.getLogger("comity")
+
+# A few names are too little to tell one code page from another, and a template's text is part of its trials' keys.
+# So only one code page is ever taken unasked, and the user is shown what came of it.
+_UNASKED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_REMEDY = "save it as UTF-8 or, to import it, name its encoding, as in --encoding gbk."
 
 
-def read_text(path: Path, limit_mb: int | None = None) -> str:
-    """A file's text with `\\n` line ends, from UTF-8, UTF-16 or Windows-1252."""
+def read_bytes(path: Path, limit_mb: int | None = None) -> bytes:
     try:
         if limit_mb and path.stat().st_size > limit_mb * 10**6:
             raise ComityError(f"{path} is over the limit of {limit_mb} MB for a file of this kind.")
-        data = path.read_bytes()
+        return path.read_bytes()
     except FileNotFoundError:
         raise ComityError(f"{path}: there is no such file.") from None
     except (OSError, ValueError) as error:
         cause = "it is a folder" if path.is_dir() else getattr(error, "strerror", error)
         raise ComityError(f"{path} cannot be read: {cause}.") from error
+
+
+def read_text(path: Path, limit_mb: int | None = None, encoding: str | None = None) -> str:
+    """A file's text with `\\n` line ends. With no `encoding`, any but UTF-8 is named in a warning."""
+    data = read_bytes(path, limit_mb)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ComityError(f"{path} is a spreadsheet, document or archive. Save it as plain text or CSV.")
-    text = _decode(data)
+    taken = encoding or _detected(data)
+    try:
+        text = data.decode(taken)
+    except UnicodeDecodeError as error:
+        raise ComityError(f"{path}, line {_line(error)}: this is not {taken} text. Mend the line, {_REMEDY}") from None
+    except (LookupError, ValueError):
+        raise ComityError(f'No text encoding is called "{taken}". Some are utf-8, cp1252, gbk and shift_jis.') from None
     if "\0" in text:
         raise ComityError(f"{path} is not a text file.")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if not encoding and taken == "cp1252":
+        log.warning("%s", printable(_guess_shown(path, data, text)))
+    elif not encoding and taken.startswith(("utf-16", "utf-32")):
+        log.warning("%s was read as %s.", printable(str(path)), taken.upper())
+    return text
 
 
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    head = data[:200]
-    if head.count(0) * 3 > len(head):
-        return data.decode("utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be", "replace")
+def _detected(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNASKED, compat_names=False)
+    return found["encoding"] or "utf-8"
+
+
+def _guess_shown(path: Path, data: bytes, text: str) -> str:
+    """Where UTF-8 fails, which may be one stray byte, and the first words that depend on the guess."""
     try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+        data.decode()
+        fault = ""
+    except UnicodeDecodeError as error:
+        fault = f", as line {_line(error)} is not UTF-8"
+    first = next((place for place, letter in enumerate(text) if not letter.isascii()), 0)
+    start = max(text.rfind("\n", 0, first) + 1, first - 30)
+    number, words = text.count("\n", 0, first) + 1, text[start : start + 70].partition("\n")[0]
+    return (
+        f"{path} was read with the encoding Windows-1252{fault}. "
+        f'Line {number} then has "{words}". If that is wrong, {_REMEDY}'
+    )
+
+
+def _line(error: UnicodeDecodeError) -> int:
+    return len((error.object[: error.start] + b".").splitlines())

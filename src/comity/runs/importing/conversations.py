@@ -1,67 +1,150 @@
 """Conversations as JSON Lines: one conversation a line, or one message a line."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from comity.core.errors import ComityError
 from comity.core.match import Utterance
 from comity.core.text import storable
-from comity.files.records import plain
+from comity.files.records import Values, plain
+from comity.models.thought import join_thoughts
+from comity.runs.importing.factors import sets_trials_apart
+from comity.runs.importing.messages import SPEAKER, TEXT, THOUGHT, field, is_from_no_speaker, words_of
 from comity.runs.importing.recorded import Recorded
+from comity.runs.importing.summary import Summary
 
-_MESSAGES = ("messages", "dialogue", "turns", "utterances", "conversation", "conversations")
-_SPEAKER = ("speaker", "name", "author", "from", "agent", "role")
-_TEXT = ("text", "content", "message", "value")
+log = logging.getLogger("comity")
+
+_MESSAGES = ("messages", "dialogue", "turns", "utterances", "conversation", "conversations", "contents")
 _CONVERSATION = ("conversationid", "conversation", "chatid", "trial", "thread")
 _SEAT_NAMES = {"a": 0, "b": 1, "0": 0, "1": 1, "agent0": 0, "agent1": 1, "user": 0, "assistant": 1}
-_NOT_SPEAKERS = ("system", "developer", "tool", "function")
+_OF_A_CONVERSATION = (*_MESSAGES, "speakers", "participants", "a", "b", "experiment")
+_OF_A_MESSAGE = (*SPEAKER, *TEXT, *THOUGHT, *_CONVERSATION, "seat")
 
 
 def is_conversation(value: Any) -> bool:
-    return isinstance(_field(value, _MESSAGES), list) or None not in (_field(value, _SPEAKER), _field(value, _TEXT))
+    return isinstance(field(value, _MESSAGES), list) or None not in (field(value, SPEAKER), field(value, TEXT))
 
 
-def read_conversations(values: list[tuple[str, Any]], label: str, experiment: str) -> Iterator[Recorded]:
-    gathered: dict[str, tuple[str, list[Any]]] = {}
+def read_conversations(
+    values: Values, label: str, experiment: str, columns: Mapping[str, str], summary: Summary
+) -> list[Recorded]:
+    """Of `columns`, `condition`, `session` and `trial` bear on conversations."""
+    named = {ours: columns[ours] for ours in ("condition", "session", "trial") if ours in columns}
+    gathered: dict[tuple[str, ...], Values] = {}
+    found = []
     for where, value in values:
         origin = f"{label}, {where}"
-        if isinstance(messages := _field(value, _MESSAGES), list):
-            named = storable(_field(value, ("experiment",))) or experiment
-            yield _conversation(messages, _speakers(value), origin, named)
-        elif is_conversation(value):
-            gathered.setdefault(storable(_field(value, _CONVERSATION)), (origin, []))[1].append(value)
+        if isinstance(messages := field(value, _MESSAGES), list):
+            own = storable(field(value, ("experiment",))) or experiment
+            found.append(trial := _conversation(messages, _speakers(value), origin, own, summary))
+            trial.others = _others(value, _OF_A_CONVERSATION, summary)
+        elif is_conversation(value) or field(value, _CONVERSATION) is not None:
+            ids = (field(value, names) for names in (_CONVERSATION, *((plain(name),) for name in named.values())))
+            gathered.setdefault(tuple(map(storable, ids)), []).append((origin, value))
         else:
             raise ComityError(f'{origin}: a conversation needs "messages", each with a "speaker" and a "text".')
-    for origin, messages in gathered.values():
-        yield _conversation(messages, {}, origin, experiment)
+    for lines in gathered.values():
+        for part in _told_apart(lines, summary):
+            trial = _conversation([message for _, message in part], {}, part[0][0], experiment, summary)
+            first, *rest = (_others(message, _OF_A_MESSAGE, summary) for _, message in part)
+            trial.others = {key: cell for key, cell in first.items() if all(row.get(key, cell) == cell for row in rest)}
+            found.append(trial)
+    for ours, theirs in named.items():
+        if not (header := next((key for key in summary.columns if plain(key) == plain(theirs)), None)):
+            raise ComityError(f'{label} has no "{theirs}" to take as {ours}.')
+        summary.use(ours, header)
+        for trial in found:
+            cell = trial.others.pop(header, "")
+            if ours == "condition":
+                trial.factors[header] = cell
+    return found
 
 
-def _field(value: Any, names: tuple[str, ...]) -> Any:
-    found = {plain(key): item for key, item in value.items()} if isinstance(value, dict) else {}
-    return next((found[name] for name in names if found.get(name) is not None), None)
+def _others(line: dict[str, Any], ours: Iterable[str], summary: Summary) -> dict[str, str]:
+    """A line's other fields. Those of its `metadata` count among them."""
+    metadata = field(line, ("metadata", "meta"))
+    others = {}
+    for key, value in ((metadata if isinstance(metadata, dict) else {}) | line).items():
+        if plain(key) in ours:
+            summary.use(storable(key), storable(key))
+        elif value is not metadata or value is None:
+            summary.see([storable(key)])
+            if not isinstance(value, list | dict):
+                others[storable(key)] = storable(value)
+    return others
+
+
+def _told_apart(lines: Values, summary: Summary) -> list[Values]:
+    """Conversations that share an id are told apart by a field such as `session`, unless it goes with the speaker."""
+    parts = [lines]
+    for key in dict.fromkeys(key for _, message in lines for key in message if plain(key) not in _OF_A_MESSAGE):
+        split: dict[tuple[int, str], Values] = {}
+        for number, part in enumerate(parts):
+            value = next((message[key] for _, message in part if key in message), None)
+            for line in part:
+                value = line[1].get(key, value)
+                split.setdefault((number, storable(value)), []).append(line)
+        dialogues = sum(len({storable(field(one, SPEAKER)) for _, one in part}) > 1 for part in split.values())
+        if len(split) == len(parts) or dialogues * 2 <= len(split):
+            continue
+        if sets_trials_apart(key):
+            parts = list(split.values())
+            summary.use("part of a trial's id", storable(key))
+        elif key not in summary.doubted:
+            summary.doubted.add(key)
+            log.warning(
+                '%s: `%s` changes within this conversation. If it starts another, add --column "session=%s".',
+                *(lines[0][0], key, key),
+            )
+    return parts
 
 
 def _speakers(conversation: dict[str, Any]) -> dict[str, str]:
     """The players, under the labels that their messages may carry."""
-    listed = _field(conversation, ("speakers", "participants"))
+    listed = field(conversation, ("speakers", "participants"))
     if isinstance(listed, dict):
         return {plain(label): storable(name).strip() for label, name in listed.items()}
-    listed = listed if isinstance(listed, list) else [_field(conversation, (seat,)) for seat in "ab"]
+    listed = listed if isinstance(listed, list) else [field(conversation, (seat,)) for seat in "ab"]
     return {str(number): storable(name).strip() for number, name in enumerate(listed) if name is not None}
 
 
-def _conversation(messages: list[Any], speakers: dict[str, str], origin: str, experiment: str) -> Recorded:
+def _conversation(
+    messages: list[Any], speakers: dict[str, str], origin: str, experiment: str, summary: Summary
+) -> Recorded:
     players, utterances = list(speakers.values()), list[Utterance]()
+    # Thought that was logged by itself, or beside a call to a tool, waits for its speaker's words.
+    waiting: dict[str, list[str]] = {}
+
+    def add(label: str, seat: Any, speech: str, thoughts: list[str]) -> None:
+        place = _seat(label, seat, speakers, players, len(utterances))
+        if len(players) > 2:
+            raise ComityError(f"{origin}: it has more than two speakers ({', '.join(players)}). Import takes pairs.")
+        utterances.append(Utterance(len(utterances) + 1, "ab"[place], speech, thought=join_thoughts(thoughts)))
+
+    def add_unspoken() -> None:
+        for label, thoughts in waiting.items():
+            if any(thoughts):
+                add(label or "assistant", None, "", thoughts)
+        waiting.clear()
+
     for number, message in enumerate(messages, 1):
-        if plain(_field(message, ("role", "from"))) in _NOT_SPEAKERS:
+        if is_from_no_speaker(message):
+            summary.tool_messages += 1
             continue
-        label = storable(_field(message, _SPEAKER)).strip()
+        label, seat = storable(field(message, SPEAKER)).strip(), field(message, ("seat",))
+        thought, speech, for_tool = words_of(message, f"{origin}: message {number}")
+        if not speech.strip() and (for_tool or (thought and label) or field(message, ("type",)) == "reasoning"):
+            waiting.setdefault(label, []).append(thought)
+            summary.tool_messages += for_tool
+            continue
         if not isinstance(message, str | dict) or not (label or len(speakers) == 2):
             raise ComityError(f'{origin}: message {number} needs a "speaker" and a "text".')
-        seat = _seat(label, _field(message, ("seat",)), speakers, players, len(utterances))
-        if len(players) > 2:
-            raise ComityError(f"{origin}: it has more than two speakers ({', '.join(players)}). Comity studies pairs.")
-        utterances.append(Utterance(len(utterances) + 1, "ab"[seat], _words(message, f"{origin}: message {number}")))
+        thoughts = [*waiting.pop("", []), *waiting.pop(label, []), thought]
+        add_unspoken()
+        add(label, seat, speech, thoughts)
+    add_unspoken()
     if not players:
         raise ComityError(f"{origin}: this conversation has no speakers.")
     trial = Recorded(origin, experiment, "chat", players[0], players[-1])
@@ -83,12 +166,3 @@ def _seat(label: str, seat: Any, speakers: dict[str, str], players: list[str], t
         return min(1, len(players) - 1)
     # One name in both seats, or no name at all: the seats take turns unless the message says which it is.
     return _SEAT_NAMES.get(plain(seat), turn % 2 if len(players) == 2 else 0)
-
-
-def _words(message: Any, where: str) -> str:
-    if isinstance(message, dict) and not any(plain(key) in _TEXT for key in message):
-        raise ComityError(f'{where} has no "text".')
-    text = message if isinstance(message, str) else _field(message, _TEXT)
-    if isinstance(text, list):
-        return "".join(storable(part if isinstance(part, str) else _field(part, ("text",))) for part in text)
-    return storable(text)

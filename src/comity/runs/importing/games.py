@@ -1,103 +1,119 @@
-"""Recorded games as a table: one row a round."""
+"""Recorded games: which game a table's rows are, and what their labels mean."""
 
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
 from comity.core.match import Round
-from comity.files.records import Record, plain, read_records
-from comity.games.catalogue import GAMES
+from comity.files.records import Content, find_tables, plain
 from comity.games.matrix.payoffs import CLASSICS
-from comity.runs.importing.recorded import Recorded, Spellings, game_of_action
+from comity.models.thought import split_thought
+from comity.runs.importing.factors import is_treatment
+from comity.runs.importing.grouping import gather, without_mirrors
+from comity.runs.importing.recorded import Options, Recorded, game_of_action
+from comity.runs.importing.rows import Row, has_row_per_seat, layouts, number, read_rows
+from comity.runs.importing.summary import Summary, listed
 
-_REQUIRED = ("a", "b", "round", "action_a", "action_b")
-_GROUPING = ("experiment", "condition", "session", "subject", "trial")
-_OPTIONAL = (*_GROUPING, "message_a", "message_b", "payoff_a", "payoff_b", "game")
+log = logging.getLogger("comity")
+
 _ACTIONS = [action for matrix in CLASSICS.values() for action in matrix.actions]
 _LABELS = {"c": "cooperate", "d": "defect"} | {action: action for action in _ACTIONS}
+# The games whose metrics follow from their rounds alone, and the names that people give them.
+_GAME_NAMES = {
+    "prisoners-dilemma": "prisoners?dilemma|dilemma|[ir]?pd",
+    "stag-hunt": "staghunt|sh",
+    "chicken": "chicken",
+    "trust": "trust",
+}
+_GAME_NUMBER = re.compile(r"(game|match|supergame|trial|[gm])?\d+|[\da-f]{8,}")
 
 
-def check_mappings(columns: Mapping[str, str], values: Mapping[str, str]) -> None:
-    for ours in columns:
-        if ours not in (*_REQUIRED, *_OPTIONAL):
-            known = suggest(ours, (*_REQUIRED, *_OPTIONAL))
-            raise ComityError(f'--column takes OURS=THEIRS, and no column of ours is called "{ours}". {known}')
+def check_values(values: Mapping[str, str]) -> None:
     for ours in values.values():
-        if ours.casefold() not in _LABELS:
-            raise ComityError(f'--value takes THEIRS=OURS, and no action is called "{ours}". {suggest(ours, _ACTIONS)}')
+        if ours.casefold() not in (*_LABELS, *_GAME_NAMES):
+            known = suggest(ours, [*_ACTIONS, *_GAME_NAMES])
+            raise ComityError(f'--value takes THEIRS=OURS, and no action or game is called "{ours}". {known}')
 
 
-def read_games(path: Path, columns: Mapping[str, str], values: Mapping[str, str]) -> list[Recorded]:
-    required, optional = (
-        {name: [columns[name]] if name in columns else [] for name in names}
-        for names in ((*_REQUIRED, *columns), _OPTIONAL)
-    )
-    try:
-        records = read_records(path, required, optional)
-    except ComityError as error:
-        hint = " Map yours with --column OURS=THEIRS." if "no column" in str(error) else ""
-        raise ComityError(f"{error}{hint}") from None
-    labels = _LABELS | {theirs.strip().casefold(): _LABELS[ours.casefold()] for theirs, ours in values.items()}
-    spellings = Spellings()
-    for where, row in records:
-        row |= {name: re.sub(r"^'(?=\s*[=+\-@])", "", cell) for name, cell in row.items()}
-        if not row["a"] or not row["b"]:
-            raise ComityError(f"{path}, {where}: a player's name is missing.")
-        row |= {seat: spellings.first(row[seat]) for seat in "ab"}
-        row["round"] = _number(row["round"], f"{path}, {where}", "round")
-        if row["round"] is None:
-            raise ComityError(f"{path}, {where}: the round is missing.")
-    return [_trial(rows, path, labels) for rows in _split(records)]
+def read_games(path: Path, label: str, content: Content, options: Options, summary: Summary) -> list[Recorded]:
+    """Several sheets of games are several experiments, as several files are."""
+    tables = find_tables(path, content, layouts(options.columns))
+    if isinstance(content, dict):
+        read = {table.sheet for table in tables}
+        summary.left_out += [f"the sheet {sheet} of {label}" for sheet in content if sheet not in read]
+    given = {theirs.strip().casefold(): ours.casefold() for theirs, ours in options.values.items()}
+    labels = _LABELS | {theirs: _LABELS.get(ours, ours) for theirs, ours in given.items()}
+    found, unknown = [], {}
+    for table in tables:
+        rows = read_rows(path, table, options.columns, summary)
+        experiment = f"{path.stem}-{table.sheet}" if len(tables) > 1 else path.stem
+        by_seat, changing = has_row_per_seat(table, options.columns), {}
+        for played in without_mirrors(path, rows, gather(path, rows, summary)):
+            first = played[0]
+            trial = _trial(first, f"{label}, {first.where}", experiment, _game(first, labels, by_seat))
+            trial.others = {h: c for h, c in first.others.items() if all(row.others.get(h) == c for row in played)}
+            changing |= dict.fromkeys(first.others.keys() - trial.others.keys(), first.where)
+            for row in played:
+                _add_round(trial, row, labels, f"{path}, {row.where}")
+            if trial.game == "recorded":
+                unknown[first.cells.get("game") or trial.experiment] = None
+            found.append(trial)
+        for header in filter(is_treatment, sorted(changing)):
+            log.warning("%s: `%s` changes within the trial that starts at %s.", path, header, changing[header])
+    if unknown:
+        log.warning(
+            "%s: an import cannot measure the game %s, so only its rounds and payoffs are kept. If it is one of %s, "
+            'say so and what its labels mean, as in --value "%s=prisoners-dilemma" --value J=cooperate.',
+            *(path, listed(f'"{name}"' for name in unknown), listed(_GAME_NAMES), next(iter(unknown))),
+        )
+    return found
 
 
-def _split(records: list[Record]) -> list[list[Record]]:
-    """With no `trial` column, a pair's next trial starts when its `round` starts again."""
-    trials: list[list[Record]] = []
-    current: dict[tuple[str | None, ...], list[Record]] = {}
-    for where, row in records:
-        key = tuple(row.get(name) for name in (*_GROUPING, "a", "b"))
-        if key not in current or (not row.get("trial") and row["round"] <= current[key][-1][1]["round"]):
-            current[key] = []
-            trials.append(current[key])
-        current[key].append((where, row))
-    return [sorted(rows, key=lambda record: record[1]["round"]) for rows in trials]
+def _game(first: Row, labels: dict[str, str], by_seat: bool) -> str:
+    """Of a game that is `recorded`, we cannot know which action cooperates."""
+    by_action = game_of_action(labels.get(first.cells["action_a"].casefold(), ""))
+    if said := first.cells.get("game"):
+        return _named(said, labels) or (by_action if _GAME_NUMBER.fullmatch(plain(said)) else None) or "recorded"
+    # The table `moves` has no `game`, but an experiment is by default named after it.
+    if by_seat and not by_action and first.cells.get("seat"):
+        return _named(first.cells.get("experiment", ""), labels) or "recorded"
+    return by_action or ""
 
 
-def _trial(rows: list[Record], path: Path, labels: dict[str, str]) -> Recorded:
-    where, first = rows[0]
-    game = first.get("game", "").lower()
-    if game not in GAMES or game == "matrix":
-        # Of any other game we cannot know which action cooperates, so only its rounds and payoffs are kept.
-        game = "recorded" if game else game_of_action(labels.get(first["action_a"].casefold(), "")) or ""
-    experiment = first.get("experiment") or path.stem
-    trial = Recorded(f"{path.name}, {where}", experiment, game, first["a"], first["b"], first.get("condition", ""))
-    if first.get("subject"):
-        trial.subject = "/".join(filter(None, (first.get("session"), first["subject"])))
-    start = min(first["round"], 1)
-    for number, (where, row) in enumerate(rows, 1):
-        place = f"{path}, {where}"
-        if row["round"] != start + number - 1:
-            raise ComityError(
-                f"{place}: round {row['round']:g} of {row['a']} with {row['b']} comes where round "
-                f"{start + number - 1:g} should. Rows must be in the order played, or have a `trial` column."
-            )
-        actions = [_action(row[f"action_{seat}"], game, labels, place) for seat in "ab"]
-        said = [row.get(f"message_{seat}") or None for seat in "ab"]
-        messages = [labels.get(message.casefold(), message) if message else None for message in said]
-        for seat, message, action in zip("ab", messages, actions, strict=True):
-            if message:
-                trial.decide(seat, "message", message)
-            if action:
-                trial.decide(seat, "amount" if game == "trust" else "action", action)
-        paid = [_number(row.get(f"payoff_{seat}", ""), place, "payoff") for seat in "ab"]
-        trial.record.rounds.append(Round(tuple(actions), tuple(messages), tuple(paid)))
+def _named(name: str, labels: dict[str, str]) -> str | None:
+    meant = plain(labels.get(name.casefold(), name))
+    spelt = "(the)?(iterated|repeated|oneshot)?(gameof)?({})(game)?"
+    return next((game for game, names in _GAME_NAMES.items() if re.fullmatch(spelt.format(names), meant)), None)
+
+
+def _trial(first: Row, origin: str, experiment: str, game: str) -> Recorded:
+    cells = first.cells
+    trial = Recorded(origin, cells.get("experiment") or experiment, game, cells["a"], cells["b"])
+    trial.condition = cells.get("condition", "")
+    trial.game_inferred = game != "recorded" and cells.get("game", "").lower() not in ("", game)
+    if cells.get("subject"):
+        trial.subject = "/".join(filter(None, (cells.get("session"), cells["subject"])))
     return trial
+
+
+def _add_round(trial: Recorded, row: Row, labels: dict[str, str], place: str) -> None:
+    actions = [_action(row.cells[f"action_{seat}"], trial.game, labels, place) for seat in "ab"]
+    said = [split_thought(row.cells.get(f"message_{seat}", "")) for seat in "ab"]
+    messages = [labels.get(message.casefold(), message) or None for _, message in said]
+    for seat, (thought, _), message, action in zip("ab", said, messages, actions, strict=True):
+        if message or thought:
+            trial.decide(seat, "message", message or "", thought)
+        if action:
+            trial.decide(seat, "amount" if trial.game == "trust" else "action", action)
+    paid = [number(row.cells.get(f"payoff_{seat}", ""), place, "payoff") for seat in "ab"]
+    trial.record.rounds.append(Round(tuple(actions), tuple(messages), tuple(paid)))
 
 
 def _action(label: str, game: str, labels: dict[str, str], place: str) -> str | None:
     if game == "trust":
-        return None if (amount := _number(label, place, "amount")) is None else f"{amount:g}"
+        return None if (amount := number(label, place, "amount")) is None else f"{amount:g}"
     if game == "recorded":
         return label or None
     action = labels.get(label.casefold())
@@ -107,13 +123,3 @@ def _action(label: str, game: str, labels: dict[str, str], place: str) -> str | 
             f"{place}: {what}. Say what a label means with, for example, --value {label or 'J'}=cooperate."
         )
     return action
-
-
-def _number(cell: str, place: str, what: str) -> float | None:
-    if plain(cell) in ("", "na", "nan", "null", "none"):
-        return None
-    written = cell.replace("−", "-").lstrip("'")
-    # A comma before exactly three digits may be a decimal point or may mark thousands.
-    if not re.fullmatch(r"[+-]?(\d{1,15}(\.\d*|,\d{1,2}|,\d{4,})?|\.\d+)([eE][+-]?\d{1,2})?", written):
-        raise ComityError(f'{place}: the {what} "{cell}" is not a plain number, such as 3 or 2.5.')
-    return float(written.replace(",", "."))

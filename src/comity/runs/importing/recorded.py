@@ -1,7 +1,10 @@
 """A trial as an importer finds it."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from slugify import slugify
 
 from comity.core.match import Decision, TrialRecord
 from comity.core.settings import Settings
@@ -10,7 +13,11 @@ from comity.games.matrix.payoffs import CLASSICS
 
 @dataclass
 class Recorded:
-    """`origin` says where in which file it stands. `order` lists the candidates of a guess as they were shown."""
+    """`origin` says where in which file it stands. `order` lists the candidates of a guess as they were shown.
+
+    `others` has what the file says of the whole trial under headers that are not ours. `factors` are those of them
+    that turn out to set conditions apart. `game_inferred` is whether the file has a `game` that is no name of ours.
+    """
 
     origin: str
     experiment: str
@@ -21,12 +28,33 @@ class Recorded:
     wording: str | None = None
     order: tuple[str, ...] | None = None
     subject: str | None = None
+    game_inferred: bool = False
+    others: dict[str, str] = field(default_factory=dict)
+    factors: dict[str, str] = field(default_factory=dict)
     record: TrialRecord = field(default_factory=lambda: TrialRecord("", Settings(""), drawn=True))
 
     def decide(self, seat: str, question: str, value: str | None, reasoning: str = "") -> None:
         status = "invalid" if value is None else "recorded"
         decision = Decision(self.record.number(), self.record.round, seat, question, value, status, reasoning)
         self.record.decisions.append(decision)
+
+    @property
+    def full_condition(self) -> str:
+        """The file's own `condition` with the factors, named as a study's varied settings are."""
+        parts = ({"condition": self.condition} if self.condition else {}) | self.factors
+        if len(parts) == 1:
+            return next(iter(parts.values()))
+        return ",".join(f"{slugify(name, separator='_')}={value}" for name, value in parts.items())
+
+
+@dataclass(frozen=True)
+class Options:
+    """`columns` maps our column names to a file's, and `values` its labels to our actions and games."""
+
+    columns: Mapping[str, str]
+    values: Mapping[str, str]
+    encoding: str | None = None
+    skip_bad: bool = False
 
 
 class Spellings(dict[str, str]):

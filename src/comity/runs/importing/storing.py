@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from comity.core.description import (
     StudyDescription,
 )
 from comity.core.errors import ComityError
-from comity.core.keys import digest
+from comity.core.keys import digest, if_set
 from comity.core.settings import Payoffs, Settings
 from comity.games.catalogue import GAMES
 from comity.games.matrix.payoffs import CLASSICS
@@ -28,8 +29,9 @@ log = logging.getLogger("comity")
 def store_recorded(found: list[Recorded], out: Path, imported: ImportDescription) -> None:
     grouped: dict[str, dict[str, list[Recorded]]] = defaultdict(lambda: defaultdict(list))
     for trial in found:
-        grouped[trial.experiment][trial.condition].append(trial)
+        grouped[trial.experiment][trial.full_condition].append(trial)
     planned, experiments, plays = list[trials.Planned](), {}, {}
+    keys = dict(zip(map(id, found), _keys(found), strict=True))
     for name, conditions in grouped.items():
         repeats, settings = Counter[tuple[str, str, str]](), {}
         for condition, recorded in conditions.items():
@@ -37,8 +39,7 @@ def store_recorded(found: list[Recorded], out: Path, imported: ImportDescription
             wordings = sorted({trial.wording for trial in recorded if trial.wording})
             for trial in recorded:
                 repeats[pair := (condition, trial.a, trial.b)] += 1
-                chat, rounds = trials.as_hashed(trial.record)
-                key = digest(name, pair, repeats[pair], trial.order, rounds, trial.record.decisions, chat)
+                key = keys[id(trial)]
                 wording = wordings.index(trial.wording) + 1 if trial.wording else None
                 order = settings[condition].orders.index(trial.order) + 1 if trial.order else None
                 place = (key, len(planned), name, condition, trial.game, pair[1:], repeats[pair])
@@ -69,6 +70,16 @@ def store_recorded(found: list[Recorded], out: Path, imported: ImportDescription
         log.warning("%d trials of an earlier import stay in the store, and leave the tables.", stale.trials)
 
 
+def _keys(found: list[Recorded]) -> Iterator[str]:
+    """Factors stay out of a key: whether a column is one depends on the other trials."""
+    seen = Counter[tuple[str, tuple[str, str, str]]]()
+    for trial in found:
+        seen[same := (trial.experiment, (trial.condition, trial.a, trial.b))] += 1
+        chat, rounds = trials.as_hashed(trial.record)
+        later = if_set({"game": trial.game if trial.game_inferred else None})
+        yield digest(*same, seen[same], trial.order, rounds, trial.record.decisions, chat, *later)
+
+
 def _result(id_: int, trial: Recorded) -> trials.Result:
     whole = all(decision.value is not None for decision in trial.record.decisions)
     return trials.Result(id_, trial.record, "complete" if whole else "incomplete", note=trial.origin)
@@ -77,7 +88,10 @@ def _result(id_: int, trial: Recorded) -> trials.Result:
 def _settings(experiment: str, recorded: list[Recorded]) -> Settings:
     game = recorded[0].game
     if other := next((trial for trial in recorded if trial.game != game), None):
-        raise ComityError(f'{other.origin}: this is {other.game}, and the rest of "{experiment}" is {game}.')
+        raise ComityError(
+            f'{other.origin}: this is {other.game}, and the rest of "{experiment}" is {game}. '
+            "Name the column that sets them apart, as in --column experiment=game."
+        )
     actions = CLASSICS[game].actions if game in CLASSICS else ()
     rounds = [past for trial in recorded for past in trial.record.rounds]
     messages = {message for past in rounds for message in past.messages if message}

@@ -8,6 +8,7 @@ from comity.core.match import Match, Utterance
 from comity.core.text import storable
 from comity.games.matrix.payoffs import CLASSICS
 from comity.games.trust import ENDOWMENT, MULTIPLIER, trust_payoffs
+from comity.models.thought import split_thought
 from comity.runs.importing.recorded import Recorded, game_of_action
 
 _SEATS = {"agent_0": "a", "agent_1": "b"}
@@ -22,7 +23,8 @@ def read_log(log: dict[str, Any], origin: str) -> Recorded:
         a, b = (storable(log[f"model_general_name_{n}"]) for n in (0, 1))
         trial = Recorded(origin, "", "", a, b)
         for turn, said in enumerate(log["dialogue"], 1):
-            trial.record.utterances.append(Utterance(turn, _SEATS[said["role"]], storable(said["content"])))
+            thought, speech = split_thought(storable(said["content"]))
+            trial.record.utterances.append(Utterance(turn, _SEATS[said["role"]], speech, thought=thought))
         prompt = storable(log.get("game_prompt") or log.get("game_prompt_truster"))
         # The wordings part ways within their first words, and only later differ by their lists.
         trial.wording = prompt[:60] or None

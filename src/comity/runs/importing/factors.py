@@ -1,0 +1,71 @@
+"""Columns that are not ours, and what their headers and values say about the design."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+
+from comity.files.records import plain
+from comity.runs.importing.recorded import Recorded
+from comity.runs.importing.summary import Summary, listed
+
+log = logging.getLogger("comity")
+
+_TREATMENT = re.compile(r"(treat(ment)?|condition|arm|experiment)(name|id|label|code|group)?")
+_AGENT = re.compile(r"(model|llm|persona|temperature)(name|id)?[ab12]?")
+_IDENTIFIER = re.compile(
+    r"(session|match|supergame|game|trial|group|pair|dyad|episode|run|rep|repeat|repetition|seed|batch|day|date|"
+    r"conversation|chat|dialogue|thread|subject|participant)(id|no|nr|num|number|code|index)?"
+)
+# More values than this in a column are outcomes or labels of single trials, and hardly a design.
+_MOST_LEVELS = 12
+
+
+def is_identifier(header: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(plain(header)))
+
+
+def is_treatment(header: str) -> bool:
+    return bool(_TREATMENT.fullmatch(plain(header)))
+
+
+def sets_trials_apart(header: str) -> bool:
+    return is_identifier(header) or is_treatment(header) or bool(_AGENT.fullmatch(plain(header)))
+
+
+def settle_factors(found: list[Recorded], summary: Summary) -> None:
+    """Make conditions of the columns that plainly are, and warn of any other across which trials are pooled."""
+    experiments: dict[str, list[Recorded]] = defaultdict(list)
+    for trial in found:
+        experiments[trial.experiment].append(trial)
+    for name, trials in experiments.items():
+        headers = sorted(dict.fromkeys(key for trial in trials for key in trial.others), key=is_treatment, reverse=True)
+        for header in headers:
+            # A model that goes with its player's name is already kept apart by that name.
+            within = _condition if is_treatment(header) else _pairing
+            if (is_treatment(header) or _AGENT.fullmatch(plain(header))) and _varies(trials, header, within):
+                summary.use("condition", header)
+                for trial in trials:
+                    trial.factors[header] = trial.others.get(header, "")
+        for header in headers:
+            levels = list(dict.fromkeys(trial.others.get(header) for trial in trials))
+            is_design = None not in levels and len(levels) <= _MOST_LEVELS and plain(header) not in ("", "id", "index")
+            if is_design and not is_identifier(header) and _varies(trials, header, _pairing):
+                log.warning(
+                    'In "%s", trials that differ in `%s` (%s) are pooled. To keep them apart: --column "condition=%s".',
+                    *(name, header, listed(level or "blank" for level in levels), header),
+                )
+
+
+def _condition(trial: Recorded) -> Hashable:
+    return trial.condition, *trial.factors.values()
+
+
+def _pairing(trial: Recorded) -> Hashable:
+    return _condition(trial), trial.a, trial.b
+
+
+def _varies(trials: Iterable[Recorded], header: str, within: Callable[[Recorded], Hashable]) -> bool:
+    first: dict[Hashable, str] = {}
+    values = ((within(trial), trial.others.get(header, "")) for trial in trials)
+    return any(first.setdefault(group, value) != value for group, value in values)

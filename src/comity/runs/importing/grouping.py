@@ -1,0 +1,123 @@
+"""Gather the rounds of a table into trials, each of them once."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+from comity.core.errors import ComityError
+from comity.runs.importing.factors import is_identifier, is_treatment, sets_trials_apart
+from comity.runs.importing.rows import GROUPING, Row
+from comity.runs.importing.summary import Summary, counted
+
+log = logging.getLogger("comity")
+
+Trials = list[list[Row]]
+
+
+def gather(path: Path, rows: list[Row], summary: Summary) -> Trials:
+    """Where our own columns leave rounds out of order, another may set the trials apart."""
+    trials = _split(rows, ())
+    if not (fault := _fault(trials)):
+        return trials
+    headers = list(rows[0].others)
+    likely = [header for header in headers if sets_trials_apart(header)]
+    for chosen in [*([header] for header in likely), likely]:
+        if not _fault(trials := _split(rows, chosen)):
+            for header in chosen:
+                summary.use("part of a trial's id", header)
+            return trials
+    row, expected = fault
+    if header := next((header for header in headers if not _fault(_split(rows, [header]))), None):
+        advice = (
+            f"Rounds are in order within each `{header}`: say what that is, "
+            f'with --column "session={header}" or --column "condition={header}".'
+        )
+    elif blank := next((name for name in GROUPING if row.cells.get(name) == ""), None):
+        advice = f"Its `{blank}` is blank: fill that in on every row."
+    elif row.cells.get("trial"):
+        advice = "This trial has that round twice." if row.round < expected else "This trial lacks that round."
+    else:
+        advice = "Rows must be in the order played, or have a `trial` column."
+    raise ComityError(
+        f"{path}, {row.where}: round {row.round:g} of {row.cells['a']} with {row.cells['b']} comes where round "
+        f"{expected:g} should. {advice}"
+    )
+
+
+def _split(rows: list[Row], headers: Sequence[str]) -> Trials:
+    """With no `trial` column, a pair's next trial starts when its `round` starts again."""
+    trials: Trials = []
+    current: dict[tuple[str | None, ...], list[Row]] = {}
+    for row in rows:
+        key = (*map(row.cells.get, (*GROUPING, "game", "a", "b")), *map(row.others.get, headers))
+        if key not in current or (not row.cells.get("trial") and row.round <= current[key][-1].round):
+            current[key] = []
+            trials.append(current[key])
+        current[key].append(row)
+    return [sorted(trial, key=lambda row: row.round) for trial in trials]
+
+
+def _fault(trials: Trials) -> tuple[Row, float] | None:
+    """The first row that is out of place, and the round that belongs there. Rounds count from 0 or from 1."""
+    placed = ((row, min(trial[0].round, 1) + before) for trial in trials for before, row in enumerate(trial))
+    return next(((row, expected) for row, expected in placed if row.round != expected), None)
+
+
+def without_mirrors(path: Path, rows: list[Row], trials: Trials) -> Trials:
+    """Laboratories write each round twice, once from each subject's side. That would count every trial twice.
+
+    Two rules that meet in both seatings mirror each other too, so a mirror is dropped only where the file shows more.
+    """
+    shared = (header for header in rows[0].others if is_identifier(header) or is_treatment(header))
+    ids = [header for header in shared if not header.casefold().startswith(("subject", "participant"))]
+    waiting: dict[Hashable, list[list[Row]]] = defaultdict(list)
+    mirrored = []
+    for trial in trials:
+        sides = waiting[_seen_from("ba", trial, ids)]
+        first = trial[0].cells
+        if sides and (first["a"] != first["b"] or first.get("subject") != sides[-1][0].cells.get("subject")):
+            mirrored.append((sides.pop(), trial))
+        else:
+            waiting[_seen_from("ab", trial, ids)].append(trial)
+    alone = sum(trial[0].cells["a"] != trial[0].cells["b"] for sides in waiting.values() for trial in sides)
+    if len(mirrored) <= 2 * alone:
+        return trials
+    place = {id(row): number for number, row in enumerate(rows)}
+    interleaved = all(place[id(other[0])] < place[id(one[-1])] for one, other in mirrored if len(one) > 1)
+    by_subject = "subject" in rows[0].cells
+    one, other = (trial[0].where for trial in mirrored[0])
+    said = f"{path}: the rows of {counted(len(mirrored), 'trial')} are mirrored, as {one} is by {other}."
+    if not (by_subject or (interleaved and not alone and any(len(one) > 1 for one, _ in mirrored))):
+        log.warning(
+            "%s Both sides are counted. If they are one game, with a row for each subject, that doubles n: "
+            'name the column of seat a with --column "subject=HEADER".',
+            said,
+        )
+        return trials
+    if by_subject and any(row.cells["subject"].casefold() != row.cells["a"].casefold() for row in rows):
+        log.warning(
+            '%s Each subject keeps its own side, and seat b is called "partner", so no move counts twice.', said
+        )
+        for row in rows:
+            row.cells["b"] = "partner"
+        return trials
+    log.warning("%s Each is one game with a row for each subject, and is counted once.", said)
+    for kept, dropped in mirrored:
+        for row, mirror in zip(kept, dropped, strict=True):
+            for part in ("message", "payoff"):
+                row.cells[f"{part}_b"] = row.cells.get(f"{part}_b") or mirror.cells.get(f"{part}_a", "")
+    for row in rows:
+        # Each subject is a player, in either seat.
+        row.cells.pop("subject", None)
+    gone = {id(trial) for _, trial in mirrored}
+    return [trial for trial in trials if id(trial) not in gone]
+
+
+def _seen_from(seats: str, trial: list[Row], ids: Sequence[str]) -> Hashable:
+    first = trial[0]
+    return (
+        *map(first.cells.get, ("experiment", "condition", "session", "trial", "game", *seats)),
+        *map(first.others.get, ids),
+        *(row.cells[f"action_{seat}"].casefold() for row in trial for seat in seats),
+    )
