@@ -45,11 +45,11 @@ def read_games(path: Path, label: str, content: Content, options: Options, summa
         summary.left_out += [f"the sheet {sheet} of {label}" for sheet in content if sheet not in read]
     given = {theirs.strip().casefold(): ours.casefold() for theirs, ours in options.values.items()}
     labels = _LABELS | {theirs: _LABELS.get(ours, ours) for theirs, ours in given.items()}
-    found, unknown = [], {}
+    found, unknown = [], dict[str, None]()
     for table in tables:
         rows = read_rows(path, table, options.columns, summary)
         experiment = f"{path.stem}-{table.sheet}" if len(tables) > 1 else path.stem
-        by_seat, changing = has_row_per_seat(table, options.columns), {}
+        by_seat, changing = has_row_per_seat(table, options.columns), dict[str, str]()
         for played in without_mirrors(path, rows, gather(path, rows, summary)):
             first = played[0]
             trial = _trial(first, f"{label}, {first.where}", experiment, _game(first, labels, by_seat))

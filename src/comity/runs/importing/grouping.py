@@ -28,10 +28,10 @@ def gather(path: Path, rows: list[Row], summary: Summary) -> Trials:
                 summary.use("part of a trial's id", header)
             return trials
     row, expected = fault
-    if header := next((header for header in headers if not _fault(_split(rows, [header]))), None):
+    if apart := next((header for header in headers if not _fault(_split(rows, [header]))), None):
         advice = (
-            f"Rounds are in order within each `{header}`: say what that is, "
-            f'with --column "session={header}" or --column "condition={header}".'
+            f"Rounds are in order within each `{apart}`: say what that is, "
+            f'with --column "session={apart}" or --column "condition={apart}".'
         )
     elif blank := next((name for name in GROUPING if row.cells.get(name) == ""), None):
         advice = f"Its `{blank}` is blank: fill that in on every row."

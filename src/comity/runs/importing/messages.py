@@ -33,7 +33,7 @@ def is_from_no_speaker(message: Any) -> bool:
 
 def words_of(message: Any, where: str) -> Words:
     if not isinstance(message, dict):
-        return Words(*map(storable, split_parts(message)), for_tool=False)
+        return Words(*split_parts(storable(message)), for_tool=False)
     content = field(message, TEXT)
     if isinstance(content, dict) and "type" not in content and (inner := field(content, TEXT)) is not None:
         return words_of(message | dict.fromkeys(filter(_is_text, message)) | content | {"text": inner}, where)
