@@ -13,6 +13,7 @@ from contextlib import closing
 import pytest
 import tomlkit
 from kit import COMITY, command
+from kit.agents import by_session, over_http
 from kit.mock_server import error, sensible
 
 import comity
@@ -112,3 +113,20 @@ def test_a_key_appears_nowhere_even_when_the_server_echoes_it(study, server, mon
     shown = [run.show(trial, prompts=True) for trial in run.table("trials")["trial"]]
     assert not any(b"secret" in content for content in files)
     assert not any("secret" in text for text in (done.stdout, done.stderr, *shown))
+
+
+def test_after_kills_a_stateful_agent_has_heard_no_message_twice_within_a_session(study, server):
+    experiment = {"game": "prisoners-dilemma", "a": "bot", "b": "random-0.5", "rounds": 5, "repeats": 12}
+    study.write_text(tomlkit.dumps({"models": over_http(server, concurrency=4), "experiments": [experiment]}))
+    server.delay = 0.03
+    for after in (2, 14):
+        process = start(study, server, after)
+        process.kill()
+        process.communicate()
+    done = command("run", study, "--out", study.parent / "run")
+    assert (done.returncode, "started again in a new session" in done.stderr) == (0, True)
+    sessions = by_session(server).values()
+    assert sum(len(heard) == 5 for heard in sessions) == 12 < len(sessions)
+    for heard in sessions:
+        assert "two prisoners" in heard[0]
+        assert [text.partition(":")[0] for text in heard[1:]] == [f"Round {n}" for n in range(1, len(heard))]

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, PrivateAttr, model_validator
 
 from comity.core.fields import Name, Number, Section, Whole, Word, listed
-from comity.files.code.loading import UserCode, name_of
+from comity.files.code.fingerprint import name_of
+from comity.files.code.loading import UserCode
 
 
 class Price(Section):

@@ -8,6 +8,7 @@ from pathlib import Path
 from comity.core.description import ModelDescription
 from comity.core.errors import ComityError
 from comity.core.requests import Abilities, Checkpoint, Model
+from comity.files.code.loading import UserCode
 from comity.models.agents.python import PythonAgent, load_agent
 from comity.models.agents.template import Template
 from comity.models.hosted.providers import find_service
@@ -17,13 +18,15 @@ _LOCAL_ONLY = ("device", "dtype", "quantize", "adapter", "template_args", "monit
 _HOSTED_ONLY = ("base_url", "api_key_env", "extra")
 _HTTP_ONLY = ("body", "reply", "headers")
 _AGENTS = ("python", "http")
+_BEHIND_A_SERVICE = "whether the service has changed since"
 
 
 @dataclass(frozen=True)
 class Source:
     """A model that has been found, and not yet started. `identity` is all of it that decides its replies.
 
-    `start` is told how many sets of weights may have to be up at once.
+    `start` is told how many sets of weights may have to be up at once. `unseen` names what can change its
+    replies and is not in its identity.
     """
 
     identity: tuple[object, ...]
@@ -31,6 +34,8 @@ class Source:
     libraries: tuple[str, ...]
     start: Callable[[int], Model]
     checkpoint: Checkpoint | None = None
+    code: UserCode | None = None
+    unseen: str = ""
 
 
 def abilities_of(table: ModelTable) -> Abilities:
@@ -64,7 +69,8 @@ def misplaced(table: ModelTable, given: set[str]) -> dict[str, str]:
     if table.provider == "http":
         moved = {"api_key_env": "Name the variable in `headers`, as ${NAME}.", "extra": "Put its fields in `body`."}
         found |= {key: f"this is not a setting of an agent. {moved[key]}" for key in given & moved.keys()}
-        found |= _template(table).faults()
+        for key, reason in _template(table).faults():
+            found.setdefault(key, reason)
     return found
 
 
@@ -95,8 +101,10 @@ def find_model(name: str, table: ModelTable, *, budgeted: bool, ray: bool) -> So
     described = ModelDescription.model_validate(table.model_dump())
     if table.provider == "local":
         return _local(table, described, ray)
-    if table.provider in _AGENTS:
-        return _agent(name, table, described)
+    if table._agent:
+        return _python(name, table, described, table._agent)
+    if table.provider == "http":
+        return _http(name, table, described)
     if budgeted and table.price is None:
         raise ComityError(
             "a `budget` cannot be kept without this model's `price`. Add price = { input = ..., output = ... }, "
@@ -111,14 +119,17 @@ def find_model(name: str, table: ModelTable, *, budgeted: bool, ray: bool) -> So
         return HostedModel(service)
 
     identity = (table.provider, (service.base_url, table.id, table.revision, table.extra))
-    return Source(identity, described.model_copy(update={"base_url": service.base_url}), ("openai",), start)
+    described = described.model_copy(update={"base_url": service.base_url})
+    return Source(identity, described, ("openai",), start, unseen=_BEHIND_A_SERVICE)
 
 
-def _agent(name: str, table: ModelTable, described: ModelDescription) -> Source:
-    if code := table._agent:
-        return Source(
-            ("python", code.key, table.revision), described, (), lambda _: PythonAgent(name, code, table.timeout)
-        )
+def _python(name: str, table: ModelTable, described: ModelDescription, code: UserCode) -> Source:
+    identity = ("python", code.key, table.revision)
+    unseen = "a change in the data files, installed packages or services that its code uses"
+    return Source(identity, described, (), lambda _: PythonAgent(name, code, table.timeout), code=code, unseen=unseen)
+
+
+def _http(name: str, table: ModelTable, described: ModelDescription) -> Source:
     template = _template(table)
     environment = template.environment()
 
@@ -130,7 +141,7 @@ def _agent(name: str, table: ModelTable, described: ModelDescription) -> Source:
     # A header that holds a key does not decide the replies, and any other may.
     headers = {key.lower(): text for key, text in table.headers.items() if "${" not in text}
     identity = ("http", table.base_url, table.id, table.revision, table.body, table.reply, headers)
-    return Source(identity, described, (), start)
+    return Source(identity, described, (), start, unseen=_BEHIND_A_SERVICE)
 
 
 def _local(table: ModelTable, described: ModelDescription, ray: bool) -> Source:

@@ -1,6 +1,7 @@
 """The runner's wrappers around every model, outside in: journal, budget, concurrency."""
 
 import asyncio
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -60,7 +61,9 @@ class Dispatcher:
             if fault is None:
                 failed.clear()
             elif fault.startswith((f"{name}:", f"{name},")):
-                failed[:] = [*(earlier for earlier in failed if earlier == fault), fault]
+                # A service's errors differ in their ids and times.
+                kind = re.sub(r"\b[\da-f-]*\d[\w-]*", "", fault)
+                failed[:] = [*(earlier for earlier in failed if earlier == kind), kind]
                 if len(failed) >= _MOST_IN_A_ROW:
                     self._stop(name, f"it keeps failing: {fault}")
 

@@ -54,5 +54,6 @@ class NewsScript(Script):
 
 
 def _is_past(line: str, round_: int) -> bool:
-    found = re.match(r"\W{0,4}Round (\d{1,9})\b", line)
-    return found is not None and int(found[1]) < round_
+    """A heading stays, since the lines under it would otherwise seem to be of another round."""
+    found = re.match(r"\W{0,4}Round (\d{1,9})\b\W+\w", line)
+    return found is not None and int(found[1]) < round_ and not line.rstrip().endswith(":")

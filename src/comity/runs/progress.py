@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -18,18 +19,29 @@ _LINE_EVERY = 20.0
 
 
 class Meter:
-    """A live bar on a terminal, and a plain line now and then anywhere else."""
+    """A live bar on a terminal, and a plain line now and then anywhere else.
 
-    def __init__(self, total: int, usage: Mapping[str, Usage], unit: str = "trials") -> None:
-        self._total, self._usage, self._unit = total, usage, unit
+    Where the things to do differ in size, `total` has how many there are of each kind, and `work` gives a kind's size.
+    """
+
+    def __init__(
+        self,
+        total: int | Mapping[int, int],
+        usage: Mapping[str, Usage],
+        unit: str = "trials",
+        work: Callable[[int], float] = lambda kind: 1.0,
+    ) -> None:
+        self._left = Counter({0: total} if isinstance(total, int) else total)
+        self._finished: Counter[int] = Counter()
+        self._total, self._usage, self._unit, self._work = self._left.total(), usage, unit, work
         self._done = 0
-        self.in_play: dict[int, TrialRecord] = {}
+        self.in_play: dict[int, tuple[int, TrialRecord]] = {}
         self._started: float | None = None
         self._last_line = time.monotonic()
         self._live = messages.is_terminal and log.isEnabledFor(logging.INFO)
         columns = (BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False))
         self._bar = Progress(*columns, console=messages, transient=True, disable=not self._live)
-        self._task = self._bar.add_task(unit, total=total)
+        self._task = self._bar.add_task(unit, total=self._total)
 
     @contextmanager
     def shown(self) -> Iterator["Meter"]:
@@ -42,20 +54,27 @@ class Meter:
         """Time left is judged from here, so that loading and training do not count in it."""
         self._started = self._started or time.monotonic()
 
-    def advance(self) -> None:
+    def advance(self, kind: int = 0) -> None:
         self._done += 1
+        self._left[kind] -= 1
+        self._finished[kind] += 1
+
+    def share_done(self) -> float:
+        """Batched trials go forward together and all end at once, so those under way count in part."""
+        done, left = (sum(n * self._work(kind) for kind, n in part.items()) for part in (self._finished, self._left))
+        under_way = sum(self._work(kind) * _share_played(record) for kind, record in self.in_play.values())
+        return (done + under_way) / (done + left or 1)
 
     def refresh(self) -> None:
         now = time.monotonic()
         status = self._unit
-        # Batched trials go forward together and all end at once, so those under way count in part.
-        done = self._done + sum(map(_share_played, self.in_play.values()))
-        if done and self._started:
-            left = (now - self._started) * (self._total - done) / done
+        due = now - self._last_line >= _LINE_EVERY
+        if self._started and (self._live or due) and (done := self.share_done()):
+            left = (now - self._started) * (1 - done) / done
             status += f", {timedelta(seconds=round(left))} left"
         status = printable("; ".join(filter(None, [status, self._spending()])))
         self._bar.update(self._task, completed=self._done, description=status)
-        if not self._live and self._started and now - self._last_line >= _LINE_EVERY:
+        if not self._live and self._started and due:
             self._last_line = now
             log.info("%d/%d %s", self._done, self._total, status)
 

@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -14,13 +14,17 @@ from typing import NamedTuple
 from comity.core.calls import Send
 from comity.core.errors import ComityError, Fault, Stopped
 from comity.core.requests import Checkpoint, Model
+from comity.files.code.loading import UserCode
+from comity.files.code.reloading import check_deferred
 from comity.games.script import Script
 from comity.runs import records
 from comity.runs.dispatcher import Dispatcher
 from comity.runs.participants import Participants
 from comity.runs.playing import play_trial, take_seats
 from comity.runs.progress import Meter
+from comity.runs.reuse import warn_of_reuse
 from comity.runs.sessions import RESTARTED, Sessions
+from comity.runs.workload import Workload, kind_of
 from comity.store import trials
 from comity.store.database import Database, writing
 from comity.study.experiments import Experiment
@@ -53,6 +57,8 @@ async def run_study(study: Study, participants: Participants, experiments: Seque
         for experiment in experiments
         for number, cell in enumerate(cells(study.seed, experiment, participants.identities))
     ]
+    codes = _users_code(participants, experiments)
+    check_deferred(module for code in codes for module in code.modules)
     with writing(folder) as database:
         records.check_own(database, folder)
         kept = [name for name, experiment in study.experiments.items() if experiment not in experiments]
@@ -67,8 +73,20 @@ async def run_study(study: Study, participants: Participants, experiments: Seque
                 *stale,
             )
         _warn_of_copies(blocks)
-        await _Runner(participants, database, folder, study.budget).play(blocks)
+        warn_of_reuse(database, participants)
+        try:
+            await _Runner(participants, database, folder, study.budget).play(blocks)
+        finally:
+            for code in codes:
+                code.note_played()
         return sum(trials.count_left(database, experiment.name) for experiment in experiments)
+
+
+def _users_code(participants: Participants, experiments: Sequence[Experiment]) -> list[UserCode]:
+    conditions = (condition for experiment in experiments for condition in experiment.conditions)
+    codes = [condition.code for condition in conditions] + [player.code for player in participants.players.values()]
+    codes += [source.code for source in participants.sources.values()]
+    return list({code.key: code for code in codes if code}.values())
 
 
 def _planned(blocks: list[_Block]) -> Iterator[trials.Planned]:
@@ -110,24 +128,28 @@ class _Runner:
 
     async def play(self, blocks: list[_Block]) -> None:
         lanes: dict[frozenset[str], list[_Block]] = defaultdict(list)
-        total = 0
+        kinds: dict[int, Cell] = {}
+        counts: Counter[int] = Counter()
         for block in blocks:
             if left := trials.count_left(self._database, block.cell.experiment.name, block.first, block.last):
                 lanes[block.cell.models].append(block)
-                total += left
+                kinds[kind_of(block.cell)] = block.cell
+                counts[kind_of(block.cell)] += left
         planned = sum(block.cell.experiment.repeats for block in blocks)
-        log.info("%s of %s trials are left to run.", f"{total:,}", f"{planned:,}")
+        log.info("%s of %s trials are left to run.", f"{counts.total():,}", f"{planned:,}")
         # Lanes that need the same local weights run together, and other weights are not held meanwhile.
         stages: dict[frozenset[Checkpoint], list[list[_Block]]] = defaultdict(list)
         for lane in lanes.values():
             stages[frozenset(self._weights(lane[0].cell))].append(lane)
-        self._meter = Meter(total, self._dispatcher.usage)
+        workload = Workload()
+        self._meter = Meter(counts, self._dispatcher.usage, work=lambda kind: workload.of(kinds[kind]))
         async with AsyncExitStack() as stack:
             stack.enter_context(self._meter.shown())
             for model in set(self._models.values()):
                 stack.push_async_callback(model.close)
             stack.callback(self._save)
             stack.callback(asyncio.create_task(self._tick()).cancel)
+            stack.callback(asyncio.create_task(workload.measure(list(kinds.values()))).cancel)
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._stage(stages.pop(frozenset(), [])))
                 group.create_task(self._local_stages(stages))
@@ -187,7 +209,7 @@ class _Runner:
                 self._meter.start()
                 result = await self._play(cell, id_, repeat)
                 self._finished.append(result)
-                self._meter.advance()
+                self._meter.advance(kind_of(cell))
                 self._dispatcher.note_ending(cell.models, result.note if result.status == "failed" else None)
                 if result.status == "failed":
                     self._faults[f"A trial failed, and the next run retries it: {result.note}"] = None
@@ -206,7 +228,7 @@ class _Runner:
         record = cell.record(trial)
 
         async def once(send: Send, script: Callable[..., Script] = Script) -> str:
-            self._meter.in_play[id_] = record
+            self._meter.in_play[id_] = (kind_of(cell), record)
             seats = take_seats(
                 cell, record, self._participants.agents, send, priority=priority, paired=paired, script=script
             )

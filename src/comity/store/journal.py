@@ -12,6 +12,7 @@ from comity.store.database import Database
 
 # The purpose of a call from a play of its trial that was given up. It is kept, and counts against the budget.
 ABANDONED = "abandoned"
+_CUT = "had trials cut in mid-play, which start again in a new session. Only the last session of each counts"
 _OF_OWNERS = "owner IN (SELECT value FROM json_each(?))"
 _OF_SEATS = f"{_OF_OWNERS} AND seat IN (SELECT value FROM json_each(?))"
 
@@ -65,8 +66,9 @@ def abandon(database: Database, owners: Sequence[str], seats: Sequence[str]) -> 
     """Keep these seats' replies under other ids, where no request finds them."""
     with database:
         database.execute(
-            f"UPDATE calls SET call = call || '-' || rowid, purpose = ? WHERE {_OF_SEATS} AND call NOT LIKE '%-%'",
-            (ABANDONED, json.dumps(owners), json.dumps(seats)),
+            "UPDATE calls SET call = call || '-' || rowid, purpose = ?, "
+            f"details = json_set(details, '$.notes', json(?)) WHERE {_OF_SEATS} AND call NOT LIKE '%-%'",
+            (ABANDONED, json.dumps([_CUT]), json.dumps(owners), json.dumps(seats)),
         )
 
 

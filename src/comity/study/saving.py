@@ -8,7 +8,8 @@ from typing import Any
 import tomlkit
 
 from comity.core.keys import digest
-from comity.files.code.loading import name_of
+from comity.files.code.fingerprint import name_of
+from comity.files.code.loading import with_its_modules
 from comity.files.writing import write_whole
 from comity.study.code import names_code
 from comity.study.loading import Study
@@ -68,12 +69,18 @@ class _Copier:
         path = (self._source / Path(name).expanduser()).resolve()
         if path.is_relative_to((self._folder / "inputs").resolve()):
             return path.relative_to(self._folder.resolve()).as_posix()
-        files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
-        contents = {file.name: file.read_bytes() for file in files}
-        home = Path("inputs", digest({name: data.hex() for name, data in contents.items()})[:8])
-        for file_name, data in contents.items():
-            write_whole(self._folder / home / (path.name if path.is_dir() else "") / file_name, data)
-        return (home / path.name).as_posix()
+        place, contents = with_its_modules(path) or (Path(path.name), _contents(path))
+        # A folder's hash has been of its files' own names since the first release.
+        named = {(file.name if path.is_dir() else file.as_posix()): data.hex() for file, data in contents.items()}
+        home = Path("inputs", digest(named)[:8])
+        for file, data in contents.items():
+            write_whole(self._folder / home / file, data)
+        return (home / place).as_posix()
+
+
+def _contents(path: Path) -> dict[Path, bytes]:
+    files = [file for file in path.iterdir() if file.is_file()] if path.is_dir() else [path]
+    return {file.relative_to(path.parent): file.read_bytes() for file in files}
 
 
 def _where_defined(function: Callable[..., Any]) -> str:

@@ -109,6 +109,6 @@ def _trouble(status: int, body: str, headers: Mapping[str, str]) -> Reply | Trou
         return Trouble("stop", f"HTTP {status}: the service redirects. Set `base_url` to its final address.")
     if status in _HINTS:
         # A 404 can be of one session alone.
-        kind = "stop" if status in (401, 405) else "failed"
-        return replace(trouble, kind=kind, words=f"HTTP {status}: {error_words(body)} {_HINTS[status]}")  # type: ignore[arg-type]
+        words = f"HTTP {status}: {error_words(body)} {_HINTS[status]}"
+        return Trouble("stop" if status in (401, 405) else "failed", words, status)
     return replace(trouble, kind="failed") if trouble.kind == "refused" else trouble

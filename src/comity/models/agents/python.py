@@ -18,7 +18,7 @@ from comity.models.retrying import Trouble
 
 def load_agent(setting: str | Callable[..., Any], folder: Path) -> UserCode:
     try:
-        code = passed_in(setting) if callable(setting) else from_file(setting, folder, callable)
+        code = passed_in(setting, agent=True) if callable(setting) else from_file(setting, folder, callable)
     except ComityError as error:
         raise ComityError(Secrets().hidden(str(error))) from None
     agent = code.function

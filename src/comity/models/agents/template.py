@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import jmespath
 
@@ -53,8 +54,12 @@ class Template:
                 yield "headers", f"{name!r} holds characters that a header cannot have."
             elif SECRET_NAME.search(name) and not _PLACEHOLDER.search(text):
                 yield "headers", f"`{name}` {_STORED}"
-        if _found(self.url, 2):
-            yield "base_url", "an address is shown in messages and reports. Put ${NAME} in `headers` or `body`."
+        if _found(self.url, 2) or re.search(r"(?i)[?&][^=&]{0,99}(?:key|token|secret)=", self.url):
+            yield "base_url", "an address is stored with the run. Put the key in `headers` or `body`, as ${NAME}."
+        try:
+            urlsplit(self.url).port  # noqa: B018
+        except ValueError:
+            yield "base_url", "this has a faulty host or port. Write it as in http://127.0.0.1:8000/chat."
         try:
             jmespath.compile(self.reply)
         except (ValueError, RecursionError):
