@@ -175,7 +175,7 @@ def _inseparable(errors: Floats, ratios: Floats, weights: Floats, evidence: Floa
 
 
 def _leeway(shares: Floats, ratios: Floats, evidence: Floats, together: Floats) -> Floats:
-    """How far each sum can fall and rise, by trading with one other, before a likelihood-ratio test objects."""
+    """How far each sum can fall and rise, by trading with the others, before a likelihood-ratio test objects."""
     sums = (together @ shares[..., None])[..., 0]
     giver, taker = np.nonzero(1 - np.eye(shares.shape[-1]))
     # Strategies that are summed have the same likelihoods, so any one of them stands for all.
@@ -187,7 +187,9 @@ def _leeway(shares: Floats, ratios: Floats, evidence: Floats, together: Floats) 
         moved = np.where(change[..., 0] > -(_Z**2) / 2, tried, moved)
     trades = np.zeros_like(together)
     trades[:, giver, taker] = np.where(moved > 0.999 * most, most, moved)
-    return np.stack([-trades.max(axis=2), trades.max(axis=1)])
+    # A share can take from several others at once, and those gains add as independent errors do.
+    rise = np.sqrt((trades**2 / together.sum(axis=2, keepdims=True)).sum(axis=1))
+    return np.stack([-trades.max(axis=2), rise])
 
 
 def _wilson(share: Floats, spread: Floats) -> Floats:

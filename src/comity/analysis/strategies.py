@@ -34,16 +34,16 @@ def nearest_strategies(metrics: pl.DataFrame) -> pl.DataFrame:
     """`estimate` is the root mean square distance over the outcomes that the player met. Ties are all listed."""
     rows = []
     after = metrics.filter(pl.col("metric") == "cooperation_after")
-    for profile in after.partition_by("experiment", "condition", "player", "seat"):
-        chances = dict(profile.select("item", "estimate").iter_rows())
+    keys = ("experiment", "condition", "player", "seat", "partner")
+    for profile in after.group_by(keys).agg("item", "estimate", pl.max("n")).iter_rows(named=True):
+        chances = dict(zip(profile["item"], profile["estimate"], strict=True))
         distances = {
             name: math.dist(list(chances.values()), [classic[OUTCOMES.index(outcome)] for outcome in chances])
             / math.sqrt(len(chances))
             for name, classic in CLASSICS.items()
         }
-        shared = {key: profile[key][0] for key in ("experiment", "condition", "player", "seat", "partner")}
         rows += [
-            shared | {"metric": "nearest_strategy", "item": name, "n": profile["n"].max(), "estimate": distance}
+            profile | {"metric": "nearest_strategy", "item": name, "estimate": distance}
             for name, distance in distances.items()
             if distance <= min(distances.values()) + 1e-9
         ]
