@@ -222,6 +222,13 @@ def test_a_column_that_sets_trials_apart_is_used_if_known_and_otherwise_named(ta
     assert "trials that differ in `stakes` (high, low) are pooled" in warnings(caplog)
 
 
+@pytest.mark.parametrize("header", ["condition", "treatment"])
+def test_a_condition_is_one_in_any_letter_case(table, caplog, header):
+    run = table(f"{header},{HEADER}", f"Zoé,{ROUNDS[0]}", f"ZOE\u0301,{ROUNDS[1]}", f"other,{ROUNDS[0]}")
+    assert column(run, "condition") == ["Zoé", "other"]
+    assert 'as "Zoé"' in warnings(caplog)
+
+
 def test_crossed_factors_are_named_as_varied_settings_are(table):
     run = table(f"treatment,model,{HEADER}", *(f"{t},{m},x,y,1,C,C" for t in "pq" for m in "mn"))
     assert column(run, "condition") == [f"treatment={t},model={m}" for t in "pq" for m in "mn"]

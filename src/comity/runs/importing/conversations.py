@@ -1,6 +1,7 @@
 """Conversations as JSON Lines: one conversation a line, or one message a line."""
 
 import logging
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -101,13 +102,17 @@ def _told_apart(lines: Values, summary: Summary) -> list[Values]:
     return parts
 
 
+def _name(value: Any) -> str:
+    return unicodedata.normalize("NFC", storable(value).strip())
+
+
 def _speakers(conversation: dict[str, Any]) -> dict[str, str]:
     """The players, under the labels that their messages may carry."""
     listed = field(conversation, ("speakers", "participants"))
     if isinstance(listed, dict):
-        return {plain(label): storable(name).strip() for label, name in listed.items()}
+        return {plain(label): _name(name) for label, name in listed.items()}
     listed = listed if isinstance(listed, list) else [field(conversation, (seat,)) for seat in "ab"]
-    return {str(number): storable(name).strip() for number, name in enumerate(listed) if name is not None}
+    return {str(number): _name(name) for number, name in enumerate(listed) if name is not None}
 
 
 def _conversation(
@@ -133,7 +138,7 @@ def _conversation(
         if is_from_no_speaker(message):
             summary.tool_messages += 1
             continue
-        label, seat = storable(field(message, SPEAKER)).strip(), field(message, ("seat",))
+        label, seat = _name(field(message, SPEAKER)), field(message, ("seat",))
         thought, speech, for_tool = words_of(message, f"{origin}: message {number}")
         if not speech.strip() and (for_tool or (thought and label) or field(message, ("type",)) == "reasoning"):
             waiting.setdefault(label, []).append(thought)

@@ -1,6 +1,8 @@
 """The columns of a table of games, and its rows as one for each round."""
 
+import logging
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +10,11 @@ from typing import Any
 
 from comity.core.errors import ComityError, suggest
 from comity.files.records import Columns, Table, match_columns, plain
+from comity.runs.importing.factors import is_treatment
 from comity.runs.importing.recorded import Spellings
 from comity.runs.importing.summary import Summary, listed
+
+log = logging.getLogger("comity")
 
 GROUPING = ("experiment", "condition", "session", "subject", "trial")
 _BY_ROUND = ("a", "b", "round", "action_a", "action_b")
@@ -61,6 +66,8 @@ def read_rows(path: Path, table: Table, columns: Mapping[str, str], summary: Sum
     for ours, header in found.items():
         summary.use(ours, header)
     unused = [header for header in table.headers if header not in found.values()]
+    for header in filter(None, {found.get("condition"), *filter(is_treatment, unused)}):
+        _spell_alike(path, table, header)
     rows, spellings = [], Spellings()
     for where, record in table.records:
         cells = {ours: _unguarded(record.get(header, "")) for ours, header in found.items()}
@@ -86,6 +93,19 @@ def number(cell: str, place: str, what: str) -> float | None:
 
 def _known(names: tuple[str, ...], columns: Mapping[str, str]) -> Columns:
     return {name: [columns[name]] if name in columns else [] for name in names}
+
+
+def _spell_alike(path: Path, table: Table, header: str) -> None:
+    """`Talk` and `talk` are one treatment. The names that a study gives its conditions are exact."""
+    spellings, merged = Spellings(), {}
+    for _, record in table.records:
+        if (cell := record.get(header)) and "=" not in cell:
+            record[header] = spellings.first(cell)
+            if record[header] != unicodedata.normalize("NFC", cell):
+                merged[cell] = record[header]
+    if merged:
+        pairs = listed(f'"{cell}" as "{first}"' for cell, first in merged.items())
+        log.warning("%s: letter case does not set conditions apart, so `%s` has %s.", path, header, pairs)
 
 
 def _unguarded(cell: str) -> str:
