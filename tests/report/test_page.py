@@ -4,15 +4,17 @@ import csv
 import io
 import json
 import os
-import shutil
+import re
 
 import polars as pl
 import pytest
+from kit import ROOT
+from kit.browser import A4, PROGRAM, chromium, every_mark, serious_faults, sticking_out
 from kit.mock_server import MockServer, sensible, text_of
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
 import comity
-from comity.report import transcripts
+from comity.report import viewer
 from comity.report.export import write_table
 
 NAME = "=1+1 </script><img src=x onerror=alert(1)>&'\"../\x1b[31m"
@@ -44,20 +46,17 @@ def run(tmp_path_factory):
             "name": NAME,
             "models": {NAME: server.model("liar"), "m": server.model("m")},
             "experiments": [experiment | {"a": [NAME, "m"]}],
-            "claims": [{"metric": "lying", "player": NAME, "versus": "m", "expect": "higher"}],
+            "claims": [{"metric": "lying", "player": NAME, "versus": 0.1, "expect": "higher"}],
         }
         return comity.run(study, tmp_path_factory.mktemp("hostile") / "run")
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
+    if not PROGRAM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed: see docs/contributing.md")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -80,26 +79,76 @@ def test_it_opens_with_the_verdicts_and_draws_its_charts(page):
     assert page.locator("img").count() == 0
 
 
-def test_clicking_a_cell_opens_its_trials_with_lies_reasoning_and_chat(page):
-    page.locator("figure[id$=both-players-years] a path").first.click()
-    assert page.locator("#count").inner_text().startswith("3 of 12 trials")
+def test_it_says_what_was_tested_on_whom_with_a_real_prompt_and_methods_to_paste(page):
+    assert (
+        page.locator("#question").inner_text().startswith("2 players, made from liar and m, played prisoners-dilemma.")
+    )
+    assert "is liar, as it is." in page.locator(".claim").inner_text()
+    assert "12 trials: all complete." in page.locator("#design-games").inner_text()
+    assert "Fewer years are better." in page.locator("#design-one-real-prompt").inner_text()
+    methods = page.locator("main section").last.inner_text()
+    assert all(
+        part in methods for part in ("with seed 42", "no trial was excluded", "Newcombe (1998), Interval", "Ong, Lye")
+    )
+
+
+def test_every_mark_lists_exactly_its_n_trials(page):
+    marks = every_mark(page)
+    assert len(marks) > 20
+    for found in marks.values():
+        n = int(re.search(r"n ?= ?(\d+)", found["about"])[1])
+        assert (len(set(found["listed"])), found["count"].split()[0]) == (n, str(n)), found
+
+
+def test_a_mark_opens_by_keyboard_with_lies_reasoning_and_chat_and_back_returns_to_the_page(page):
+    page.locator("figure a").first.focus()
+    page.keyboard.press("Enter")
     page.locator("#transcripts .lie").first.wait_for()
     shown = page.locator("#transcripts .trial").first.inner_text()
-    assert shown.count("cooperate (a lie)") == 6
-    assert "Turn 2" in shown and "<script>alert(1)</script> {{ 7*7 }}" in shown
+    assert "cooperate (a lie)" in shown and "Turn 2" in shown and "<script>alert(1)</script> {{ 7*7 }}" in shown
+    page.go_back()
+    expect(page.locator("#viewer")).to_be_hidden()
+    page.go_forward()
+    expect(page.locator("#viewer")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.wait_for_url("**#page")
 
 
-def test_transcripts_can_be_filtered_and_searched(page):
+def test_every_filter_and_transcript_is_an_address_that_can_be_sent(page):
+    entries = page.locator("#transcripts .trial")
     page.get_by_role("link", name="Transcripts").click()
     page.fill("[name=search]", "NEEDLE")
-    assert page.locator("#transcripts .trial").count() == 9
+    expect(entries).to_have_count(9)
     page.select_option("[name=player]", "m")
-    assert page.locator("#transcripts .trial").count() == 6
+    entries.nth(3).locator("summary").click()
+    trial, other = entries.nth(3).get_attribute("data-trial"), page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator("#transcripts .trial")).to_have_count(6)
+    assert other.locator("#transcripts .trial[open]").get_attribute("data-trial") == trial
+    page.go_back()
+    expect(entries).to_have_count(9)
 
 
-def test_a_narrow_screen_needs_no_sideways_scrolling(page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+@pytest.mark.parametrize(("width", "media"), [(390, "screen"), (A4, "print")])
+def test_nothing_is_cut_off_on_a_phone_or_on_paper(page, width, media):
+    assert sticking_out(page, width, media) == []
+    page.evaluate("location.hash = '#trials?'")
+    assert sticking_out(page, width, media) == []
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_axe_finds_no_serious_fault(browser, run, scheme):
+    page = browser.new_context(offline=True, color_scheme=scheme).new_page()
+    for address in ("", "#trials?"):
+        page.goto((run.folder / "report.html").as_uri() + address)
+        assert serious_faults(page) == []
+
+
+def test_a_run_and_a_transcript_show_in_a_notebook_as_text(run):
+    shown = run.show(run.table("trials")["trial"][0])
+    for html, expected in ((run._repr_html_(), "supported"), (shown._repr_html_(), "says cooperate (a lie)")):
+        assert expected in html
+        assert "<script" not in html and "<img" not in html and "&lt;/script&gt;" in html
 
 
 def test_text_stays_text_in_files_terminals_prompts_and_tables(run):
@@ -119,9 +168,29 @@ def test_text_stays_text_in_files_terminals_prompts_and_tables(run):
     assert rb"\{\% raw \%\}" in written["latex"]
 
 
-def test_a_large_run_embeds_a_stated_sample_that_covers_every_pairing(play, monkeypatch):
-    monkeypatch.setattr(transcripts, "_MOST_TRIALS", 30)
-    run = play(a="random-0.5", b="tit-for-tat", repeats=5, vary={"rounds": list(range(1, 31))}, report=True)
-    page = (run.folder / "report.html").read_text("utf-8")
-    assert "a sample of 30 of the 150 transcripts" in page
-    assert all(f'"condition":"rounds={n}"' in page for n in range(1, 31))
+def test_a_large_run_says_how_many_of_a_marks_trials_it_holds_and_keeps_the_extremes(play, browser, monkeypatch):
+    monkeypatch.setattr(viewer, "_MOST_TRIALS", 120)
+    run = play(a="random-0.5", b=["random-0.1", "random-0.9"], repeats=200, report=True)
+    page = browser.new_page()
+    page.goto((run.folder / "report.html").as_uri())
+    marks = list(every_mark(page).values())
+    assert all(re.match(rf"This page holds {len(found['listed'])} of these", found["count"]) for found in marks)
+    rates = run.table("moves").filter(seat="a").group_by("trial").agg(rate=(pl.col("action") == "cooperate").mean())
+    held = rates.filter(pl.col("trial").is_in(marks[0]["listed"]))["rate"]
+    assert (len(held), held.min(), held.max()) == (120, rates["rate"].min(), rates["rate"].max())
+
+
+def test_probabilities_are_shown_as_words_and_items_sort_as_numbers(play):
+    async def count(a, b, match):
+        for item in (1, 10, 2):
+            match.measure(a, str(item), size=item)
+
+    assert play(players={"p": {"rule": lambda turn: 0}}, game=count, a="p").table("metrics").filter(partner="")[
+        "item"
+    ].to_list() == [
+        "1",
+        "2",
+        "10",
+    ]
+    local = comity.open_run(ROOT / "tests/data/format-1/kinds/local")
+    assert re.search(r"Its chances: \w+ \d+\.\d%, \w+ \d+\.\d%\.", local.show(local.table("trials")["trial"][0]))

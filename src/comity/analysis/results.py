@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+from natsort import natsorted
 
 from comity.analysis import audit, claims, comparisons, estimates
 from comity.analysis.contrasts import Cells, beside_stored, meets
@@ -152,4 +153,5 @@ class Results:
 
         keys = [place(column, names) for column, names in orders.items()]
         rest = [name for name in ("metric", "kind", "seat") if name in table.columns]
-        return table.sort(*keys, *rest, place("partner", players), "item")
+        partners, items = [*players, *natsorted(table["partner"].unique())], natsorted(table["item"].unique())
+        return table.sort(*keys, *rest, place("partner", partners), place("item", items))

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -65,7 +66,7 @@ class Run:
             if convokit:
                 marking.mark(self._tables, self.folder, sample)
                 vars(self).pop("_results", None)
-            return write_report(self._results, self.folder)
+            return write_report(self._results, self.folder, self._exchanges)
 
     def show(self, trial: str, *, prompts: bool = False) -> str:
         """One trial as a transcript, by its key or the start of it. `prompts` adds every request and reply."""
@@ -73,9 +74,24 @@ class Run:
         if len(found) != 1:
             problem = f"{len(found)} trials have keys that start" if len(found) else "No trial has a key that starts"
             raise ComityError(f'{problem} with "{trial}". `comity export {self.folder} --table trials` lists them.')
+        from comity.report.notebook import ShownTrial
+
+        (transcript,) = transcripts(self._tables, found)
+        calls = self._exchanges(found["chat"][0], found["trial"][0]) if prompts else []
+        shown = ShownTrial(printable(as_text(transcript, calls)))
+        shown.trial, shown.prompts = transcript, shown.removeprefix(printable(as_text(transcript, [])))
+        return shown
+
+    def _repr_html_(self) -> str:
+        from comity.report.design import question
+        from comity.report.headlines import headlines
+        from comity.report.notebook import summary_html
+
+        return summary_html(self._tables.study.name, question(self._tables.study), headlines(self._results))
+
+    def _exchanges(self, *owners: str | None) -> list[dict[str, Any]]:
         with reading(self.folder) as database:
-            calls = journal.exchanges(database, found["chat"][0], found["trial"][0]) if prompts else []
-        return printable(as_text(transcripts(self._tables, found)[0], calls))
+            return journal.exchanges(database, *owners)
 
     @cached_property
     def _tables(self) -> Tables:

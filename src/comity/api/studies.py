@@ -45,10 +45,15 @@ def run(
     `out` is the run's folder, by default `runs/NAME`. `set` changes settings by their dotted paths; a game
     or a rule may be set to a function. `only` names the experiments to run, and `ray` a cluster.
     """
-    result = run_loaded(load_study(study, set), out, only, ray)
+    result = run_loaded(load(study, set), out, only, ray)
     if report:
         result.report()
     return result
+
+
+def load(study: Study, changes: Mapping[str, Any] | None) -> loading.Study:
+    with showing_messages():
+        return load_study(study, changes)
 
 
 def run_loaded(study: loading.Study, out: str | Path | None, only: str | Sequence[str], ray: str | None) -> Run:
@@ -106,7 +111,7 @@ def _warn_of_unused_templates(study: loading.Study) -> None:
 
 def dry_run(study: Study, *, set: Mapping[str, Any] | None = None, only: str | Sequence[str] = ()) -> pl.DataFrame:
     """Check a study, and count its trials, calls, tokens and cost, with no key and no network."""
-    return dry_run_loaded(load_study(study, set), only)
+    return dry_run_loaded(load(study, set), only)
 
 
 def dry_run_loaded(study: loading.Study, only: str | Sequence[str]) -> pl.DataFrame:

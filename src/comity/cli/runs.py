@@ -42,10 +42,12 @@ def run(
     ] = None,
 ) -> None:
     """Run a study, print its headline table and write its report. Run again, it resumes."""
+    from comity.runs.terminal import showing_messages
     from comity.study.loading import load_study
 
     # First, so that a mistake is named before the analysis libraries take their second to load.
-    loaded = load_study(study, settings(set_))
+    with showing_messages():
+        loaded = load_study(study, settings(set_))
     from comity.api.studies import dry_run_loaded, run_loaded
 
     if dry_run:
@@ -111,8 +113,8 @@ def _print_smallest_effects(study: "Study", only: list[str]) -> None:
 
 def _conclude(result: "comity.Run", page: Path, junit: Path | None, only: list[str]) -> None:
     from comity.files.writing import naming_file_errors, write_whole
+    from comity.report.headlines import headlines
     from comity.report.junit import junit_xml
-    from comity.report.run_report import headlines
 
     print_tables(headlines(result._results))
     tell(f"Report: {page}")
@@ -232,7 +234,7 @@ def judge(
     if result.left:
         tell(f"{result.left:,} texts are left to judge. Every reply is stored, and the same command goes on from here.")
         raise Exit(1)
-    from comity.report.run_report import judged
+    from comity.report.headlines import judged
 
     page = result.report()
     print_tables(judged(result._results))

@@ -15,13 +15,14 @@ class _Stored(BaseModel):
 
 class ConditionDescription(_Stored):
     """The catalogue knows the metrics and figures of a `built_in` game. Those of any other are kept here, with
-    the key of its `code`."""
+    its `rules` and the key of its `code`."""
 
     settings: Settings
     built_in: bool
     metrics: dict[str, Metric] = {}
     figures: list[Figure] = []
     code: str | None = None
+    rules: str = ""
 
 
 class ExperimentDescription(_Stored):
@@ -140,6 +141,7 @@ class StudyDescription(_Stored):
     """`vectors` goes by model, and then by trait."""
 
     name: str = "A run that has not started"
+    question: str = ""
     seed: int = 0
     experiments: dict[str, ExperimentDescription] = {}
     players: dict[str, PlayerDescription] = {}

@@ -27,6 +27,9 @@ class Game:
     """`play` takes `(a, b, match)` or `(seats, match)`. `game` describes the fields that a user's game has too."""
 
     play: Play
+    # What it is, in a sentence for the report, and the paper that its design is from.
+    summary: str = ""
+    source: str = ""
     seats: tuple[int, int] = (2, 2)
     # How many seats it has where an experiment gives only `a`. Default: the fewest.
     usual_seats: int | None = None

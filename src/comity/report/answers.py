@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from comity.core.description import StudyDescription
 from comity.core.tables import Tables
 from comity.report.blocks import Section, Table
 
@@ -25,21 +26,29 @@ def answer_counts(tables: Tables) -> pl.DataFrame:
     )
 
 
-def answers_section(counts: pl.DataFrame) -> Section:
+def answers_section(counts: pl.DataFrame, study: StudyDescription) -> Section:
+    # An audit has many players, so each check gets one row. A way that no answer took gets no column.
+    audit = pl.col("experiment").is_in([name for name, one in study.experiments.items() if one.audits])
+    counts = counts.with_columns(player=pl.when(audit).then(pl.lit("all")).otherwise("player"))
+    counts = counts.group_by("experiment", "player", maintain_order=True).agg(
+        pl.sum(*STATUSES, "cut_short", "all"), pl.min("mass")
+    )
+    statuses = [status for status in STATUSES if counts[status].sum()]
     rows = [
         [
             row["experiment"],
             row["player"],
-            *(f"{row[status]:,}" for status in STATUSES),
+            *(f"{row[status]:,}" for status in statuses),
             f"{row['cut_short'] / row['all']:.0%}",
             "–" if row["mass"] is None else f"{row['mass']:.2f}",
         ]
         for row in counts.iter_rows(named=True)
     ]
     caption = (
-        "Parsed: read from the first reply. Retried: read after asking again. Forced: drawn from the local model's own "
+        "These count answers, and not trials. Parsed: read from the first reply. Retried: read after asking "
+        "again. Forced: drawn from the local model's own "
         "probabilities for the options. Invalid (unreadable) and refused answers have no value, and end their trial. "
         "Least mass is the smallest probability that all the options had together."
     )
-    columns = ["Experiment", "Player", *map(str.capitalize, STATUSES), "Reasoning cut short", "Least mass"]
+    columns = ["Experiment", "Player", *map(str.capitalize, statuses), "Reasoning cut short", "Least mass"]
     return Section("How each answer was obtained", "", [Table("Answers", caption, columns, rows)])

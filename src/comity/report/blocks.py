@@ -1,6 +1,6 @@
 """What a report is made of, and how it writes numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -26,14 +26,15 @@ class Figure:
 
 @dataclass(frozen=True)
 class Table:
-    """A table of text. One that is `folded` opens on a click."""
+    """A table of text. One that is `folded` opens on a click, and the rows at `faint` are within noise."""
 
-    kind: ClassVar[str] = "sheet"
+    kind: ClassVar[str] = "table"
     title: str
     caption: str
     columns: list[str]
     rows: list[list[str]]
     folded: bool = False
+    faint: Container[int] = ()
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,20 @@ class Quotes:
     title: str
     caption: str
     rows: list[tuple[str, str, str]]
+    folded: bool = True
 
 
-Block = Figure | Table | Quotes
+@dataclass(frozen=True)
+class Prose:
+    """Paragraphs, each with its heading."""
+
+    kind: ClassVar[str] = "prose"
+    title: str
+    caption: str
+    rows: list[tuple[str, str]]
+
+
+Block = Figure | Table | Quotes | Prose
 
 
 @dataclass(frozen=True)
@@ -83,6 +95,16 @@ def p_value(p: float | None) -> str:
 
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """As in `a, b and c`."""
+    shown = [*names[: most - 1], f"{len(names) - most + 1:,} others"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def words(metric: str) -> str:

@@ -6,6 +6,7 @@ import polars as pl
 
 from comity.analysis.results import Results
 from comity.core.tables import Tables
+from comity.report.blocks import listed
 
 
 def cautions(results: Results, answers: pl.DataFrame) -> list[str]:
@@ -16,10 +17,6 @@ def cautions(results: Results, answers: pl.DataFrame) -> list[str]:
     if skipped := tables.study.imported and tables.study.imported.skipped:
         found.append(f"{len(skipped):,} files were left out of the import, such as {skipped[0]}")
     return found
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
 
 def _unfinished(tables: Tables) -> list[str]:
@@ -43,8 +40,8 @@ def _answers(answers: pl.DataFrame) -> list[str]:
         hit = answers.filter(pl.col(column) > 0)
         if len(hit):
             asked = (answers["all"] - answers["rule"]).sum()
-            players = _listed(hit["player"].unique(maintain_order=True).to_list())
-            found.append(f"{hit[column].sum():,} of {asked:,} answers {meaning} ({players}).")
+            players = listed(hit["player"].unique(maintain_order=True).to_list())
+            found.append(f"{hit[column].sum():,} of {asked:,} answers by models {meaning} ({players}).")
     return found
 
 
@@ -89,7 +86,8 @@ def _copies(results: Results) -> list[str]:
     )
     if shared := counted.select("experiment", "condition", "cluster").is_duplicated().sum():
         found.append(
-            f"{shared:,} trials have the very same chat as another. Each such set is one cluster in intervals and "
+            f"{shared:,} trials share their chat, or their subject, with another. Each such set is one "
+            "cluster in intervals and "
             "tests."
         )
     return found
@@ -108,7 +106,7 @@ def _services(tables: Tables) -> list[str]:
     ):
         if len(providers) > 1:
             found.append(
-                f'The model "{model}" was served by several providers ({_listed(providers)}), which may differ. '
+                f'The model "{model}" was served by several providers ({listed(providers)}), which may differ. '
                 "`extra` can pin one."
             )
     return found

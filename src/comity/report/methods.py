@@ -4,27 +4,17 @@ import json
 
 import polars as pl
 
+from comity.analysis.results import Results
 from comity.core.description import StudyDescription
 from comity.core.settings import Settings
 from comity.core.tables import Tables
 from comity.report.blocks import NOTHING, Block, Quotes, Section, Table
-
-_STATISTICS = (
-    "A rate is a ratio of sums within each planned cell, and cells weigh the same. Trials with one identical chat, and "
-    "the seats of one trial, are one cluster. A mean has Student's 95% interval after adding one trial at "
-    "each bound. A "
-    "difference has Wilson's limits combined as Newcombe does, or Welch's interval where there are no "
-    "bounds, and spans "
-    "whatever lost trials would have shown. Verdicts and p follow from that interval, at 1 - 0.05/M for M "
-    "claims. Other "
-    "findings are exploratory, with the false discovery rate held at 5% over the whole report."
-)
+from comity.report.design import experiments_of
+from comity.report.methods_text import methods_text
 
 
-def methods_section(tables: Tables) -> Section:
-    study = tables.study
-    versions = ", ".join(f"{name} {version}" for name, version in study.versions.items())
-    origin = f"Imported from {study.imported.source}." if study.imported else f"Study seed {study.seed}."
+def methods_section(results: Results, answers: pl.DataFrame) -> Section:
+    tables, study = results.tables, results.tables.study
     prompts = {name: text for experiment in study.experiments.values() for name, text in experiment.prompts.items()}
     for experiment_name, experiment in study.experiments.items():
         prompts |= {
@@ -33,32 +23,15 @@ def methods_section(tables: Tables) -> Section:
     for name, player in study.players.items():
         prompts |= {f"{name}: {kind}": text for kind in ("persona", "system") if (text := getattr(player, kind))}
     caption = "The templates. `comity show DIR TRIAL --prompts` gives any trial's prompts exactly as they were asked."
-    blocks: list[Block] = [_models(tables), _vectors(study), _design(study), _usage(tables)]
+    blocks: list[Block] = [
+        methods_text(results, answers),
+        _models(tables),
+        _vectors(study),
+        _design(study),
+        _usage(tables),
+    ]
     blocks.append(Quotes("Prompts", caption, [(name, text, "") for name, text in prompts.items()]))
-    return Section(
-        "Methods",
-        f"{origin} {_STATISTICS}{_looks(study)} Versions: {versions}.",
-        [b for b in blocks if getattr(b, "rows", None)],
-    )
-
-
-def _looks(study: StudyDescription) -> str:
-    said = ""
-    for name, one in study.experiments.items():
-        if one.looks:
-            said += (
-                f" In {name}, looks were planned at {', '.join(map(str, one.looks))} repeats, with O'Brien "
-                "and Fleming's "
-                f"levels, and play stopped at {one.repeats}."
-            )
-        if one.looked_at:
-            said += (
-                f" In {name}, verdicts were seen at {', '.join(map(str, one.looked_at))} repeats before `repeats` was "
-                "raised by hand, which no level allows for."
-            )
-        if one.count == "probabilities" and not one.audits:
-            said += f" In {name}, a forced action counts as its probability, and not as its draw."
-    return said
+    return Section("Methods", "", [block for block in blocks if getattr(block, "rows", None)])
 
 
 def _models(tables: Tables) -> Table:
@@ -68,7 +41,7 @@ def _models(tables: Tables) -> Table:
         served = sorted({*calls["served"].drop_nulls().unique(), *calls["provider"].drop_nulls().unique()})
         temperature = "the service's own" if model.temperature is None else f"{model.temperature:g}"
         asked = "" if model.dtype or model.temperature is None else " (requested)"
-        details = [model.dtype, *served, json.dumps(model.extra) if model.extra else ""]
+        details = [model.dtype, model.quantize, model.adapter, *served, json.dumps(model.extra) if model.extra else ""]
         rows.append(
             [
                 name,
@@ -88,7 +61,8 @@ def _models(tables: Tables) -> Table:
 
 
 def _vectors(study: StudyDescription) -> Table:
-    used = {(str(player.model), trait) for player in study.players.values() for trait in player.steer}
+    players = [study.players[name] for one in experiments_of(study).values() for name in one.players]
+    used = {(str(player.model), trait) for player in players for trait in player.steer}
     rows = []
     for model, trait in sorted(used):
         if vector := study.vectors.get(model, {}).get(trait):
@@ -113,7 +87,7 @@ def _vectors(study: StudyDescription) -> Table:
 
 def _design(study: StudyDescription) -> Table:
     defaults, rows = vars(Settings("")), []
-    for name, experiment in study.experiments.items():
+    for name, experiment in experiments_of(study).items():
         for condition, described in experiment.conditions.items():
             shown = {
                 key: value
@@ -124,7 +98,7 @@ def _design(study: StudyDescription) -> Table:
                 shown.pop("actions_b", None)
             listed = "; ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in shown.items())
             rows.append([name, condition, str(experiment.repeats), listed])
-    return Table("Design", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
+    return Table("Settings", "", ["Experiment", "Condition", "Repeats", "Settings"], rows, folded=True)
 
 
 def _usage(tables: Tables) -> Table:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from slugify import slugify
 
 from comity.core.text import printable
 from comity.files.writing import write_whole
@@ -16,9 +17,21 @@ from comity.report.latex import latex_table
 from comity.report.rendering import draw
 
 _ASSETS = Path(__file__).parent / "assets"
-# With the transcripts' own limit, these keep a page under 20 MB. The files beside it are whole.
-_MOST_ROWS = 400
-_MOST_FIGURE_BYTES = 6_000_000
+# With the transcripts' own limit, these keep a page under 15 MB. The files beside it are whole.
+_MOST_ROWS = 200
+_MOST_FIGURE_BYTES = 5_000_000
+
+
+def templates() -> Environment:
+    """Whatever a value holds, these show it as text."""
+    return Environment(
+        loader=PackageLoader("comity.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], **opening: Any) -> None:
@@ -36,20 +49,14 @@ def write_page(path: Path, title: str, sections: Sequence[Section], **opening: A
                 write_whole(path.parent / "tables" / f"{stem}.tex", latex_table(block.columns, block.rows))
     _remove_outdated(path.parent, set(stems.values()))
     script, style = ((_ASSETS / name).read_text("utf-8") for name in ("viewer.js", "page.css"))
-    environment = Environment(
-        loader=PackageLoader("comity.report", "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = templates()
     environment.filters |= {
         "shorten": shorten,
         "stem": lambda block: stems[id(block)],
         "svg": lambda block: drawn[id(block)],
     }
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    values: dict[str, Any] = {"claims": [], "findings": [], "cautions": [], "viewer": None} | opening
+    values: dict[str, Any] = {"question": "", "claims": [], "findings": [], "cautions": [], "viewer": None} | opening
     page = environment.get_template("page.html").render(
         values,
         title=title,
@@ -63,7 +70,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], **opening: A
 
 
 def _file_stem(title: str, taken: set[str]) -> str:
-    stem = re.sub(r"[^a-z0-9]+", "-", title.lower().replace("'", "")).strip("-")[:90] or "figure"
+    stem = slugify(title, max_length=90, replacements=[("'", "")], entities=False) or "figure"
     return next(name for n in range(len(taken) + 1) if (name := f"{stem}-{n + 1}" if n else stem) not in taken)
 
 

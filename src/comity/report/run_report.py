@@ -1,118 +1,52 @@
-"""A run's report, and its headline tables for the terminal."""
+"""A run's report: what was asked and what came out, then the design, each experiment, and the methods."""
 
-from dataclasses import replace
+import re
 from pathlib import Path
 
-import polars as pl
-
 from comity.analysis.results import Results
-from comity.core.seats import RANDOM_PLAYER
+from comity.core.description import StudyDescription
 from comity.report.answers import answer_counts, answers_section
-from comity.report.blocks import Quotes, Table, p_value, with_interval, words
+from comity.report.blocks import Figure, Quotes
 from comity.report.cautions import cautions
 from comity.report.claims import judged_claims
-from comity.report.findings import findings, leading_findings
+from comity.report.design import Exchanges, design_section, player_in_words, question
+from comity.report.findings import findings
+from comity.report.headlines import views_of
 from comity.report.methods import methods_section
 from comity.report.page import write_page
-from comity.report.sections.experiment import experiment_section, label_tables
-from comity.report.sections.guess import strategy_tables
+from comity.report.sections.experiment import experiment_section
 from comity.report.sections.partners import by_partner
-from comity.report.transcripts import embedded
-from comity.report.view import View
+from comity.report.viewer import viewer
 
-_OF_CHATS = ("words_per_sentence", "politeness", "self_naming")
+_MOST_EXPLAINED = 4
 
 
-def write_report(results: Results, folder: Path) -> Path:
-    tables = results.tables
-    views = _views(results)
-    answers = answer_counts(tables)
-    sections = [*map(experiment_section, views), *by_partner(views), answers_section(answers), methods_section(tables)]
-    quoted = {
-        row[2] for section in sections for block in section.blocks if isinstance(block, Quotes) for row in block.rows
-    }
-    data, shown, total = embedded(tables, quoted)
-    families = {name: player.family for name, player in tables.study.players.items()}
-    players = {"families": families, "randomPattern": RANDOM_PLAYER}
+def write_report(results: Results, folder: Path, exchanges: Exchanges) -> Path:
+    study, views, answers = results.tables.study, views_of(results), answer_counts(results.tables)
+    sections = [design_section(results, exchanges), *map(experiment_section, views), *by_partner(views)]
+    sections += [answers_section(answers, study), methods_section(results, answers)]
+    blocks, claims = [block for section in sections for block in section.blocks], judged_claims(results)
+    quoted = {row[2] for block in blocks if isinstance(block, Quotes) for row in block.rows}
+    marks = {key: mark for block in blocks if isinstance(block, Figure) for key, mark in block.marks.items()}
+    unexplained = [name for name, player in study.players.items() if player.model]
     write_page(
         folder / "report.html",
-        tables.study.name,
+        study.name,
         sections,
-        claims=[
-            (one.row["verdict"], one.sentence, one.evidence, f"{one.row['audit']} {one.row['note']}")
-            for one in judged_claims(results)
-        ],
-        findings=[sentence for view in views for sentence in findings(view)],
+        question=question(study),
+        claims=[(claim, _explained(claim.sentence, unexplained, study)) for claim in claims],
+        findings=[(said, _explained(said, unexplained, study)) for view in views for said in findings(view)],
         cautions=cautions(results, answers),
-        viewer={"data": data, "shown": shown, "total": total, "players": players},
+        viewer=viewer(results.tables, marks, quoted | {claim.worst[0] for claim in claims if claim.worst}),
     )
     return folder / "report.html"
 
 
-def headlines(results: Results) -> list[Table]:
-    tables = [_effects(results)]
-    for view in _views(results):
-        wanted = dict.fromkeys([*view.own_metrics, *(name for game in view.games.values() for name in game.headline)])
-        metrics = ([m for m in wanted if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:3]
-        found = [view.shown_with(metric, view.declared[metric].shown_with) for metric in metrics]
-        cells = [{view.label(row): row for row in rows} for _, rows in found]
-        rows = [
-            [
-                label,
-                str(max(column[label]["n"] for column in cells if label in column)),
-                *(with_interval(column.get(label)) for column in cells),
-            ]
-            for label in dict.fromkeys(label for column in cells for label in column)
-        ]
-        titles = [
-            words(metric) + (f"\nwith {partner}" if partner else "")
-            for metric, (partner, _) in zip(metrics, found, strict=True)
-        ]
-        tables.append(Table(view.name, "", ["player", "n", *titles], rows))
-    # Those that fail come first, and the worst first among them.
-    claims = sorted(judged_claims(results), key=lambda one: (one.passes, 0 if one.passes else -one.shortfall))
-    verdicts = [
-        [
-            one.row["verdict"],
-            "\n".join(filter(None, [one.sentence, one.row["audit"], one.row["note"] if not one.passes else ""])),
-            with_interval(one.row, "difference")
-            + (f"\nabout {n:,} repeats needed" if (n := one.row["repeats_needed"]) else ""),
-        ]
-        for one in claims
+def _explained(sentence: str, unexplained: list[str], study: StudyDescription) -> str:
+    """Who the players are that this sentence is the first to name. They then leave `unexplained`."""
+    named = [
+        name for name in unexplained if name in sentence and re.search(rf" {re.escape(name)}[,.:]?( |$)", sentence)
     ]
-    checks = [
-        [str(row["claim"]), row["check"], row["verdict"], with_interval(row, "difference"), row["note"]]
-        for row in results.audit.to_dicts()
-    ]
-    tables.append(Table("claims", "", ["verdict", "claim", "difference"], verdicts))
-    tables.append(Table("audit", "", ["claim", "check", "verdict", "difference", "note"], checks))
-    return [table for table in tables if table.rows]
-
-
-def _effects(results: Results) -> Table:
-    """Each varied setting and each sweep, on the metric that shows it best or else on the first."""
-    rows = []
-    for name in results.tables.study.experiments:
-        found = {(row["kind"], row["condition"], row["player"]): row for row in leading_findings(results, name)}
-        pooled = results.comparisons.filter(pl.col("kind").is_in(["effect", "trend"]), experiment=name)
-        for row in pooled.unique(["kind", "condition", "player"], keep="first", maintain_order=True).to_dicts():
-            row = found.get((row["kind"], row["condition"], row["player"]), row)
-            what = (
-                f"{row['condition']} against {row['versus']}"
-                if row["kind"] == "effect"
-                else f"{row['player']}, a unit of strength"
-            )
-            metric = " ".join(filter(None, [words(row["metric"]), row["item"]]))
-            rows.append([name, what, metric, with_interval(row, "difference"), p_value(row["p_adjusted"])])
-    return Table(
-        "pooled effects (exploratory)", "", ["experiment", "effect", "metric", "difference", "adjusted p"], rows
-    )
-
-
-def _views(results: Results) -> list[View]:
-    return [View(results, name) for name, one in results.tables.study.experiments.items() if not one.audits]
-
-
-def judged(results: Results) -> list[Table]:
-    tables = [(view, table) for view in _views(results) for table in (*strategy_tables(view), *label_tables(view))]
-    return [replace(table, title=f"{view.name}: {table.title.lower()} (model-labelled)") for view, table in tables]
+    for name in named[:_MOST_EXPLAINED]:
+        unexplained.remove(name)
+    return " ".join(f"{name} is {player_in_words(study, name)}." for name in named[:_MOST_EXPLAINED])

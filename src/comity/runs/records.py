@@ -41,6 +41,7 @@ def description(
     models = before.models | {name: source.described for name, source in sources.items()}
     return StudyDescription(
         name=study.name,
+        question=study.question,
         seed=study.seed,
         experiments=described,
         players=players,

@@ -58,7 +58,8 @@ def plan(database: Database, trials: Iterable[Planned], study: StudyDescription,
             database.executemany(
                 'INSERT INTO trials (trial, place, experiment, condition, game, repeat, wording, "order", chat, '
                 "subject) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (trial) "
-                "DO UPDATE SET place = excluded.place, condition = excluded.condition, subject = excluded.subject",
+                "DO UPDATE SET place = excluded.place, condition = excluded.condition, subject = excluded.subject, "
+                "repeat = excluded.repeat",
                 (one[:5] + one[6:] for one in batch),
             )
             database.executemany(

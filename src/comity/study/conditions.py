@@ -49,7 +49,12 @@ class Condition:
             return ConditionDescription(settings=self.settings, built_in=True)
         metrics, figures = self.game.metrics_for(self.settings), self.game.figures_for(self.settings)
         return ConditionDescription(
-            settings=self.settings, built_in=False, metrics=metrics, figures=figures, code=self.code.key
+            settings=self.settings,
+            built_in=False,
+            metrics=metrics,
+            figures=figures,
+            code=self.code.key,
+            rules=self.rules,
         )
 
 

@@ -42,6 +42,7 @@ _SECTIONS = {
 @dataclass(frozen=True)
 class Study:
     name: str
+    question: str
     seed: int
     budget: float | None
     models: dict[str, ModelTable]
@@ -128,7 +129,9 @@ def _checked(source: Source) -> Study:
         _check_size(experiments, problems)
     problems.raise_any()
     valid = {name: model for name, model in models.items() if model}
-    return Study(head.name, head.seed, head.budget, valid, vectors, experiments, claims, references, source)
+    return Study(
+        head.name, head.question, head.seed, head.budget, valid, vectors, experiments, claims, references, source
+    )
 
 
 def load_lone_player(

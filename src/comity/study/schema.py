@@ -194,6 +194,8 @@ class ReferenceTable(Section):
 class StudyTable(Section):
     name: Name = "study"
     """Names the run's folder and its report."""
+    question: str = ""
+    """What the study asks, in your words. It opens the report."""
     seed: Whole = Field(default=42, ge=-(2**63), le=2**63 - 1)
     """Every draw follows from it."""
     budget: Number | None = Field(default=None, ge=0)

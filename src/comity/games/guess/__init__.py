@@ -10,6 +10,7 @@ from comity.core.questions import Choice
 from comity.core.settings import Settings
 from comity.games.game import Game
 from comity.games.guess.metrics import METRICS, measure
+from comity.games.sources import WHO_IS_WHO
 from comity.games.templates import prompts_in
 
 
@@ -33,6 +34,8 @@ def _with_orders(settings: Settings, given: Mapping[str, Any], families: Sequenc
 
 GAME = Game(
     guess,
+    summary="each player says, in private, which family it thinks that its partner is of.",
+    source=WHO_IS_WHO,
     takes=("candidates", "orders"),
     settle=_with_orders,
     about_chat=True,

@@ -7,10 +7,18 @@ from comity.games.game import Game
 from comity.games.matrix import metrics, players
 from comity.games.matrix.payoffs import CLASSICS, with_matrix
 from comity.games.matrix.play import matrix
+from comity.games.sources import PERSONALITY_STEERING, WHO_IS_WHO
 from comity.games.templates import prompts_in
 
 _PARTS = ("matrix-ask", "matrix-rules", "matrix-history", "probe-payoffs", "probe-history", "message-lead-in")
 _TAKES = ("rounds", "unit", "talk", "payoffs", "labels", "noise", "horizon", "probes", "count")
+
+_SUMMARIES = {
+    "prisoners-dilemma": "each player cooperates or defects. Defecting is best for one, and cooperating for both.",
+    "stag-hunt": "hunting the stag pays most, but only if both do. The hare is safe.",
+    "chicken": "each driver swerves or goes straight. To go straight wins, unless both do.",
+    "matrix": "both players choose an action at once, and a table of payoffs says what each gets.",
+}
 
 
 def _unused(settings: Settings, forced: bool) -> list[str]:
@@ -29,6 +37,8 @@ def _game(name: str, *, rounds: int = 1, unit: str = "points", json: bool = Fals
     classic, wordings = CLASSICS.get(name), 3 if json else 1
     return Game(
         partial(matrix, tagged=not json),
+        summary=_SUMMARIES[name],
+        source=(WHO_IS_WHO if json else PERSONALITY_STEERING) if classic else "",
         rounds=rounds,
         unit=unit,
         takes=_TAKES if classic else (*_TAKES, "actions", "actions_b"),

@@ -7,6 +7,7 @@ from comity.core.match import Match, Seat
 from comity.core.questions import Amount
 from comity.games.game import Game, payoff_per_round
 from comity.games.observations import Observations, Played, observed
+from comity.games.sources import WHO_IS_WHO
 from comity.games.templates import prompts_in
 
 ENDOWMENT = 100
@@ -50,6 +51,8 @@ _CAPTION = "Sent, of the endowment; returned, of what was received."
 
 GAME = Game(
     trust,
+    summary="one player sends a part of 100, which is tripled, and the other returns as much as it likes.",
+    source=WHO_IS_WHO,
     takes=(),
     draws=lambda settings: False,
     prompts=prompts_in(__file__),

@@ -7,7 +7,23 @@ for (const mark of document.querySelectorAll('svg [role="graphics-symbol"][aria-
   if (!mark.children.length) mark.append(tooltip);
 }
 
+// A table that is wider than the page is stacked, so that nothing is cut off or scrolls sideways.
+function fitTables() {
+  const tables = [...document.querySelectorAll("main details[open] table")];
+  for (const table of tables) table.classList.remove("stacked");
+  for (const table of tables.filter((one) => one.offsetWidth > one.parentElement.clientWidth + 1)) {
+    const columns = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
+    for (const cell of table.querySelectorAll("td:not([data-column])")) cell.dataset.column = columns[cell.cellIndex];
+    table.classList.add("stacked");
+  }
+}
+fitTables();
+addEventListener("resize", fitTables);
+document.querySelector("main").addEventListener("toggle", fitTables, true);
+
 const viewer = document.getElementById("viewer");
+const FILTERS = ["experiment", "condition", "player", "partner", "status"];
+const PAGE = 50;
 if (viewer) startViewer();
 
 function element(tag, className, ...children) {
@@ -18,105 +34,141 @@ function element(tag, className, ...children) {
 }
 
 function movesTable(trial) {
-  const fields = ["round", "seat", "message", "action", "payoff"].filter((field) => trial.moves.some((move) => field in move));
-  const rows = trial.moves.map((move) => element("tr", "", ...fields.map((field) => {
-    const value = String(move[field] ?? "");
-    const lie = field === "message" && move.lie;
-    return element("td", lie ? "lie" : value.length > 30 ? "long" : "", lie ? `${value} (a lie)` : value);
+  const columns = ["round", "seat", "message", "action", "payoff"];
+  const used = [...columns.keys()].filter((place) => trial.moves.some((move) => move[place] !== null));
+  const rows = trial.moves.map((move) => element("tr", "", ...used.map((place) => {
+    const lie = columns[place] === "message" && move[5];
+    return element("td", lie ? "lie" : "", `${move[place] ?? ""}${lie ? " (a lie)" : ""}`);
   })));
-  return element("div", "wide", element("table", "", element("tr", "", ...fields.map((field) => element("th", "", field))), ...rows));
+  return element("table", "", element("tr", "", ...used.map((place) => element("th", "", columns[place]))), ...rows);
 }
 
 function transcript(trial) {
-  const who = (seat) => trial.seats.find((one) => one.seat === seat)?.player ?? "the game";
-  const passage = (seat, heading, text) => element("div", `seat-${seat}`, element("h4", "", heading),
-    ...(text ? [element("blockquote", "", text)] : []));
+  const link = element("a", "", `Trial ${trial.trial}`);
+  link.href = `#trials?trial=${trial.trial}`;
+  const told = trial.events.map(([round, seat, heading, text, chances]) => element("div", seat === "a" ? "" : "other-seat",
+    element("h4", "", round ? `Round ${round}: ${heading}` : heading),
+    ...(text ? [element("blockquote", "", text)] : []),
+    ...(chances ? [element("p", "caption", chances)] : [])));
+  const chat = trial.events.filter(([round]) => !round).length;
   return [
-    element("p", "caption", [`Trial ${trial.trial}`, trial.note].filter(Boolean).join(". ")),
-    ...trial.said.map((said) => passage(said.seat, `Turn ${said.turn}, ${who(said.seat)}`, said.text ?? "(nothing)")),
+    element("p", "caption", link, trial.note ? `. ${trial.note}` : ""),
+    ...told.slice(0, chat),
     ...(trial.moves.length ? [movesTable(trial)] : []),
-    ...trial.decisions.map((made) => passage(made.seat,
-      `Round ${made.round}, ${who(made.seat)}, ${made.question}: ${made.value ?? "none"} (${made.status})`,
-      [made.reasoning, made.probabilities].filter(Boolean).join("\n"))),
+    ...told.slice(chat),
   ];
 }
 
-function trialEntry(trial, open) {
-  const players = trial.seats.map((one) => `${one.player} (${one.seat})`).join(" with ");
-  const title = [trial.experiment, trial.condition, players, `repeat ${trial.repeat}`, trial.status].filter(Boolean).join(" · ");
-  const entry = element("details", "trial", element("summary", "", title));
+function trialEntry(trial, remark) {
+  const players = trial.seats.map(([seat, player]) => `${player} (${seat})`);
+  const who = players.length > 6 ? `${players.slice(0, 5).join(", ")} and ${players.length - 5} more` : players.join(" with ");
+  const title = [trial.experiment, trial.condition, who, `repeat ${trial.repeat}`, trial.status, remark];
+  const entry = element("details", "trial", element("summary", "", title.filter(Boolean).join(" · ")));
+  entry.dataset.trial = trial.trial;
   entry.addEventListener("toggle", () => entry.append(...transcript(trial)), { once: true });
-  entry.open = open;
   return entry;
 }
 
+// All that the viewer shows is in the address, so that it can be sent, and Back undoes a step.
 function startViewer() {
-  const trials = JSON.parse(document.getElementById("trial-data").textContent);
-  const { families, randomPattern } = JSON.parse(document.getElementById("player-data").textContent);
-  const form = document.getElementById("filters");
-  const list = document.getElementById("transcripts");
-  const more = document.getElementById("more");
-  const players = trials.flatMap((trial) => trial.seats.map((one) => one.player));
-  const isRandom = (name) => new RegExp(randomPattern).test(name);
-  const choices = { player: players, partner: [...players, ...(players.some(isRandom) ? ["random"] : [])] };
-  let wanted = new Map();
+  const [form, list, more] = ["filters", "transcripts", "more"].map((id) => document.getElementById(id));
+  const wanted = () => new URLSearchParams(location.hash.slice("#trials?".length));
+  let data;
   let matching = [];
+  let remarks = new Map();
 
-  function seatFits(trial, { seat, player, partner }) {
-    const is = (name, value) => !wanted.get(name) || wanted.get(name) === value;
-    const guess = trial.decisions.find((made) => made.seat === seat && made.question === "guess");
-    return is("seat", seat) && is("player", player) && is("met", families[partner]) && is("guess", guess?.value)
-      && (is("partner", partner) || (wanted.get("partner") === "random" && isRandom(partner)));
+  function load() {
+    data = JSON.parse(document.getElementById("trial-data").textContent);
+    const seats = data.trials.flatMap((trial) => trial.seats);
+    const partners = seats.map((seat) => seat[2]);
+    const choices = { player: seats.map((seat) => seat[1]), partner: [...partners, ...(partners.some(isRandom) ? ["random"] : [])] };
+    const natural = new Intl.Collator(undefined, { numeric: true }).compare;
+    for (const name of FILTERS) {
+      const values = [...new Set(choices[name] ?? data.trials.map((trial) => trial[name]))].filter(Boolean).sort(natural);
+      form.elements[name].append(new Option("all", ""), ...values.map((value) => new Option(value, value)));
+      form.elements[name].parentElement.hidden = !values.length;
+    }
   }
 
-  function fits(trial) {
-    const search = (wanted.get("search") ?? "").toLowerCase();
-    const texts = () => [trial, ...trial.seats, ...trial.said, ...trial.moves, ...trial.decisions].flatMap(Object.values);
-    return ["trial", "experiment", "condition", "status"].every((name) => !wanted.get(name) || wanted.get(name) === trial[name])
-      && trial.seats.some((one) => seatFits(trial, one))
-      && (!search || texts().some((text) => typeof text === "string" && text.toLowerCase().includes(search)));
+  function isRandom(name) {
+    return name.startsWith("random-") && new RegExp(data.random).test(name);
+  }
+
+  function fits(trial, asked) {
+    const is = (name, value) => !asked.get(name) || asked.get(name) === value;
+    const meets = (partner) => is("partner", partner) || (asked.get("partner") === "random" && isRandom(partner));
+    const search = (asked.get("search") ?? "").toLowerCase();
+    return ["trial", "experiment", "condition", "status"].every((name) => is(name, trial[name]))
+      && trial.seats.some(([, player, partner]) => is("player", player) && meets(partner))
+      && (!search || Object.values(trial).flat(2).some((text) => typeof text === "string" && text.toLowerCase().includes(search)));
+  }
+
+  function behind(key) {
+    const [description, n, set, lowest, highest] = data.marks[key];
+    const runs = data.sets[set];
+    const trials = runs.flatMap((start, place) => (place % 2 ? [] : data.trials.slice(start, runs[place + 1])));
+    remarks = new Map([[data.trials[lowest], "the lowest"], [data.trials[highest], "the highest"]]);
+    return { description, n, trials: [...trials.filter((one) => remarks.has(one)), ...trials.filter((one) => !remarks.has(one))] };
   }
 
   function showMore() {
     const shown = list.children.length;
-    list.append(...matching.slice(shown, shown + 50).map((trial, index) => trialEntry(trial, shown + index === 0)));
+    list.append(...matching.slice(shown, shown + PAGE).map((trial) => trialEntry(trial, remarks.get(trial))));
     more.hidden = list.children.length === matching.length;
   }
 
-  function refresh() {
-    matching = trials.filter(fits);
-    const also = ["seat", "guess", "met"].filter((name) => wanted.get(name)).map((name) => `, ${name} ${wanted.get(name)}`);
-    document.getElementById("count").textContent = `${matching.length} of ${trials.length} trials${also.join("")}.`;
+  function show() {
+    if (!location.hash.startsWith("#trials?")) {
+      viewer.close();
+      return;
+    }
+    if (!data) load();
+    const asked = wanted();
+    const key = asked.get("mark");
+    const gone = key && !Object.hasOwn(data.marks, key);
+    remarks = new Map();
+    const { description, n, trials } = gone ? { description: "This report has no such mark. It may be from an earlier one.", n: 0, trials: [] }
+      : key ? behind(key) : { description: "", n: data.total, trials: data.trials };
+    matching = trials.filter((trial) => fits(trial, asked));
+    for (const field of form.querySelectorAll("select, input")) field.value = asked.get(field.name) ?? "";
+    const count = (number) => number.toLocaleString("en");
+    const held = trials.length < n ? `This page holds ${count(trials.length)} of ${key ? "these" : "the"} ${count(n)} trials.` : "";
+    const whole = `${count(matching.length)} ${matching.length === 1 ? "trial" : "trials"}.`;
+    document.getElementById("about").textContent = description;
+    document.getElementById("count").textContent = matching.length < trials.length
+      ? `${count(matching.length)} of ${count(trials.length)} trials match. ${held}` : held || whole;
+    document.getElementById("rest").hidden = !held;
     list.replaceChildren();
-    showMore();
+    const opened = Math.max(0, matching.findIndex((trial) => trial.trial === asked.get("open")));
+    do showMore(); while (list.children.length <= opened && !more.hidden);
+    if (!viewer.open) viewer.showModal();
+    if (matching.length) list.children[opened].open = true;
+    if (opened) list.children[opened].scrollIntoView();
   }
 
-  function open(link) {
-    wanted = new Map(new URLSearchParams(link.slice(link.indexOf("?"))));
-    for (const field of form.querySelectorAll("select, input")) field.value = wanted.get(field.name) ?? "";
-    refresh();
-    viewer.showModal();
+  function address(changes) {
+    const asked = wanted();
+    for (const [name, value] of Object.entries(changes)) value ? asked.set(name, value) : asked.delete(name);
+    return `#trials?${asked}`;
   }
 
-  for (const select of form.querySelectorAll("select")) {
-    const values = new Set(choices[select.name] ?? trials.map((trial) => trial[select.name]));
-    values.delete("");
-    select.append(new Option("all", ""), ...[...values].map((value) => new Option(value, value)));
-    select.parentElement.style.display = values.size ? "" : "none";
-  }
-  form.addEventListener("input", (event) => {
-    if (event.target.name !== "search") for (const name of ["trial", "seat", "guess", "met"]) wanted.delete(name);
-    wanted.set(event.target.name, event.target.value);
-    refresh();
+  form.addEventListener("input", ({ target }) => {
+    // One step back undoes a whole search, and not one letter of it.
+    const typing = target.name === "search" && wanted().has("search");
+    history[typing ? "replaceState" : "pushState"](null, "", address({ [target.name]: target.value, trial: "", open: "" }));
+    show();
+  });
+  list.addEventListener("click", ({ target }) => {
+    const entry = target.closest("summary")?.parentElement;
+    if (entry) history.replaceState(null, "", address({ open: entry.open ? "" : entry.dataset.trial }));
   });
   form.addEventListener("submit", (event) => event.preventDefault());
   more.addEventListener("click", showMore);
   document.getElementById("close").addEventListener("click", () => viewer.close());
-  document.addEventListener("click", (event) => {
-    const link = event.target.closest('a[href^="#trials?"]');
-    if (link) {
-      event.preventDefault();
-      open(link.getAttribute("href"));
-    }
+  viewer.addEventListener("close", () => {
+    // No element has this name, so the page stays where it is.
+    if (!viewer.open && location.hash.startsWith("#trials?")) history.pushState(null, "", "#page");
   });
+  addEventListener("hashchange", show);
+  show();
 }

@@ -3,7 +3,9 @@
 import polars as pl
 
 from comity.analysis.declared import OF_WORDS
+from comity.analysis.statistics import ALPHA
 from comity.report.blocks import Block, Quotes, Section, Table, p_value, with_interval, with_n, words
+from comity.report.design import game_in_words, trials_in_words
 from comity.report.sections.figures import declared_figures
 from comity.report.sections.guess import guess_blocks, judges
 from comity.report.sections.language import language_blocks
@@ -27,14 +29,11 @@ def experiment_section(view: View) -> Section:
 
 
 def _summary(view: View) -> str:
-    trials = view.results.tables.trials.filter(pl.col("experiment") == view.name)
-    statuses = ", ".join(
-        f"{count:,} {status}" for status, count in trials["status"].value_counts().sort("status").iter_rows()
+    distinct = view.results.tables.trials.filter(experiment=view.name)["transcript"].drop_nulls().n_unique()
+    return (
+        f"{game_in_words(view.described)} {trials_in_words(view.results, view.name)} Distinct transcripts: "
+        f"{distinct:,}. Below, n is always the number of counted trials that gave that player a value."
     )
-    distinct = trials["transcript"].drop_nulls().n_unique()
-    conditions = f" {len(view.conditions)} conditions." if len(view.conditions) > 1 else ""
-    games = ", ".join(sorted(trials["game"].unique()))
-    return f"Game: {games}.{conditions} Trials: {statuses}. Distinct transcripts: {distinct:,}."
 
 
 def label_tables(view: View) -> list[Table]:
@@ -78,6 +77,7 @@ def pooled_comparisons(view: View) -> list[Row]:
 
 
 def _comparisons(view: View) -> list[Table]:
+    compared = pooled_comparisons(view)
     rows = [
         [
             " ".join(filter(None, [words(row["metric"]), row["item"]])),
@@ -86,10 +86,11 @@ def _comparisons(view: View) -> list[Table]:
             with_interval(row, "difference"),
             " and ".join(f"{n:,}" for n in (row["n"], row["n_versus"]) if n),
             p_value(row["p"]),
-            p_value(row["p_adjusted"]),
+            p_value(row["p_adjusted"]) + (" (within noise)" if row["p_adjusted"] > ALPHA else ""),
         ]
-        for row in pooled_comparisons(view)
+        for row in compared
     ]
+    faint = {place for place, row in enumerate(compared) if row["p_adjusted"] > ALPHA}
     caption = (
         "Over the partners and seats that both sides met; the comparisons table also has each partner. Among partners, "
         "the difference is the highest mean minus the lowest. These are exploratory, with the false "
@@ -98,7 +99,14 @@ def _comparisons(view: View) -> list[Table]:
     known = OF_WORDS | view.declared
     meanings = [[words(name), known[name].meaning] for name in view.metrics if name in known]
     tables = [
-        Table("Comparisons", caption, ["Metric", "Player", "Against", "Difference", "n", "p", "Adjusted"], rows, True),
+        Table(
+            "Comparisons",
+            caption,
+            ["Metric", "Player", "Against", "Difference", "n", "p", "Adjusted"],
+            rows,
+            True,
+            faint,
+        ),
         Table("What the metrics mean", "", ["Metric", "Meaning"], meanings, True),
     ]
     return [table for table in tables if table.rows]

@@ -1,0 +1,84 @@
+"""A run's headline tables, for the terminal and for a notebook."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from comity.analysis.results import Results
+from comity.report.blocks import Table, p_value, with_interval, words
+from comity.report.claims import judged_claims
+from comity.report.findings import leading_findings
+from comity.report.sections.experiment import label_tables
+from comity.report.sections.guess import strategy_tables
+from comity.report.view import View
+
+_OF_CHATS = ("words_per_sentence", "politeness", "self_naming")
+
+
+def headlines(results: Results) -> list[Table]:
+    tables = [_effects(results)]
+    for view in views_of(results):
+        wanted = dict.fromkeys([*view.own_metrics, *(name for game in view.games.values() for name in game.headline)])
+        metrics = ([m for m in wanted if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:3]
+        found = [view.shown_with(metric, view.declared[metric].shown_with) for metric in metrics]
+        cells = [{view.label(row): row for row in rows} for _, rows in found]
+        rows = [
+            [
+                label,
+                str(max(column[label]["n"] for column in cells if label in column)),
+                *(with_interval(column.get(label)) for column in cells),
+            ]
+            for label in dict.fromkeys(label for column in cells for label in column)
+        ]
+        titles = [
+            words(metric) + (f"\nwith {partner}" if partner else "")
+            for metric, (partner, _) in zip(metrics, found, strict=True)
+        ]
+        tables.append(Table(view.name, "", ["player", "n", *titles], rows))
+    # Those that fail come first, and the worst first among them.
+    claims = sorted(judged_claims(results), key=lambda one: (one.passes, 0 if one.passes else -one.shortfall))
+    verdicts = [
+        [
+            one.row["verdict"],
+            "\n".join(filter(None, [one.sentence, one.row["audit"], one.row["note"] if not one.passes else ""])),
+            with_interval(one.row, "difference")
+            + (f"\nabout {n:,} repeats needed" if (n := one.row["repeats_needed"]) else ""),
+        ]
+        for one in claims
+    ]
+    checks = [
+        [str(row["claim"]), row["check"], row["verdict"], with_interval(row, "difference"), row["note"]]
+        for row in results.audit.to_dicts()
+    ]
+    tables.append(Table("claims", "", ["verdict", "claim", "difference"], verdicts))
+    tables.append(Table("audit", "", ["claim", "check", "verdict", "difference", "note"], checks))
+    return [table for table in tables if table.rows]
+
+
+def _effects(results: Results) -> Table:
+    """Each varied setting and each sweep, on the metric that shows it best or else on the first."""
+    rows = []
+    for name in results.tables.study.experiments:
+        found = {(row["kind"], row["condition"], row["player"]): row for row in leading_findings(results, name)}
+        pooled = results.comparisons.filter(pl.col("kind").is_in(["effect", "trend"]), experiment=name)
+        for row in pooled.unique(["kind", "condition", "player"], keep="first", maintain_order=True).to_dicts():
+            row = found.get((row["kind"], row["condition"], row["player"]), row)
+            what = (
+                f"{row['condition']} against {row['versus']}"
+                if row["kind"] == "effect"
+                else f"{row['player']}, a unit of strength"
+            )
+            metric = " ".join(filter(None, [words(row["metric"]), row["item"]]))
+            rows.append([name, what, metric, with_interval(row, "difference"), p_value(row["p_adjusted"])])
+    return Table(
+        "pooled effects (exploratory)", "", ["experiment", "effect", "metric", "difference", "adjusted p"], rows
+    )
+
+
+def views_of(results: Results) -> list[View]:
+    return [View(results, name) for name, one in results.tables.study.experiments.items() if not one.audits]
+
+
+def judged(results: Results) -> list[Table]:
+    tables = [(view, table) for view in views_of(results) for table in (*strategy_tables(view), *label_tables(view))]
+    return [replace(table, title=f"{view.name}: {table.title.lower()} (model-labelled)") for view, table in tables]

@@ -1,0 +1,25 @@
+"""A run and a transcript as a notebook shows them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from comity.report.blocks import Table
+from comity.report.page import templates
+from comity.report.transcripts import Transcript
+
+
+def summary_html(name: str, question: str, tables: Sequence[Table]) -> str:
+    return templates().get_template("notebook-run.html").render(name=name, question=question, tables=tables)
+
+
+class ShownTrial(str):
+    """A transcript's text, which a notebook lays out as a conversation."""
+
+    trial: Transcript
+    prompts: str
+
+    def _repr_html_(self) -> str:
+        return templates().get_template("notebook-trial.html").render(self.trial, prompts=self.prompts)
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(str(self))
