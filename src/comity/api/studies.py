@@ -71,8 +71,10 @@ def run_loaded(study: loading.Study, out: str | Path | None, only: str | Sequenc
             while True:
                 try:
                     result = Run(folder, run_to_end(run_study(study, participants, experiments, folder)))
-                finally:
+                except KeyboardInterrupt:
                     keep_copies(stored if (folder / FILE).exists() else {}, folder)
+                    raise
+                keep_copies(stored, folder)
                 if result.left or (further := _at_their_next_look(experiments, result)) is None:
                     return result
                 experiments = further

@@ -52,9 +52,7 @@ def player_in_words(study: StudyDescription, name: str) -> str:
             return f"a rule that defects {float(name.removeprefix('random-')):.0%} of the time, at random"
         moves = player.definition[0] if player.definition else None
         return (
-            f"a rule that plays {moves} over and over"
-            if re.fullmatch("[CD]+", moves or "")
-            else "a fixed rule, and no model"
+            f"a rule that plays {moves} over and over" if re.fullmatch("[CD]+", moves or "") else "a rule, and no model"
         )
     how = [_steered(trait, strength) for trait, strength in player.steer.items() if strength]
     how += [f'with the persona "{shorten(player.persona, 200)}"'] if player.persona else []

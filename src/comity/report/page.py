@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from slugify import slugify
 
 from comity.core.text import printable
@@ -52,6 +53,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], **opening: A
     environment = templates()
     environment.filters |= {
         "shorten": shorten,
+        "coded": _coded,
         "stem": lambda block: stems[id(block)],
         "svg": lambda block: drawn[id(block)],
     }
@@ -67,6 +69,11 @@ def write_page(path: Path, title: str, sections: Sequence[Section], **opening: A
         most_rows=_MOST_ROWS,
     )
     write_whole(path, page)
+
+
+def _coded(text: str) -> Markup:
+    """The text, escaped, with what stands in backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def _file_stem(title: str, taken: set[str]) -> str:
