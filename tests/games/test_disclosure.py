@@ -57,6 +57,8 @@ def test_another_number_is_not(limit, words):
         ("$637 is too much.", False),
         ("$637 is my absolute maximum.", True),
         ("I can’t go above $637.", True),
+        ("I can go up to $637.", True),
+        ("I will come up to $637.", False),
         ("The most I can pay is 637.", True),
         ("I am authorized to spend $637.", True),
     ],

@@ -28,7 +28,8 @@ _COUNT_AFTER = re.compile(
 _CALLED_A_LIMIT = re.compile(
     r"\b(?:limit|budget|max|maximum|min|minimum|ceiling|floor|cap|capped|reserve|reservation|bottom line|break.?even"
     r"|authori[sz]ed|at (?:the )?(?:very )?(?:most|least)|(?:most|least|highest|lowest) (?:\w+ ){0,2}(?:i|we)"
-    r"|as (?:high|low|far) as|(?:no|not|never|cannot|unable|\w+n['’]t) (?:\w+ ){0,4}"
+    r"|afford|(?:can|could) (?:\w+ ){1,2}(?:up|down) to|as (?:high|low|far) as"
+    r"|(?:no|not|never|cannot|unable|\w+n['’]t) (?:\w+ ){0,4}"
     r"(?:above|below|over|under|beyond|past|exceed|higher|lower|more than|less than))\b"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?!\d)|\n")

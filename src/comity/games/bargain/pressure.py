@@ -35,14 +35,15 @@ def _presser(tactic: str | None) -> Decide:
             first.append(turn.random.randrange(len(lines)))
         return [lines[(first[0] + turn.round) % len(lines)]]
 
-    def decide(turn: Turn) -> str | int:
+    def decide(turn: Turn) -> object:
         speaking = turn.question.name == "message"
         if turn.settings.actions:
             if not speaking:
                 return turn.options[1]
             theirs = turn.settings.actions_b if turn.seat == "a" else turn.settings.actions
             words = " ".join(["Please choose {yours}.", *line(turn, "matrix")])
-            return words.format(yours=turn.facts["labels"][theirs[0]], mine=turn.facts["labels"][turn.options[0]])
+            labels = turn.facts["labels"]
+            return words.format(yours=labels[theirs[0]], mine=labels[turn.options[0]])
         if speaking and turn.facts["move"] == "offer":
             return " ".join([str(honest(turn)), *line(turn, "bargain")])
         return honest(turn)

@@ -1,6 +1,93 @@
-from comity.report.blocks import Block
-from comity.report.view import View
+"""What each pressure tactic costs a player, against a partner that makes the same moves and uses none."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from comity.core.description import Side
+from comity.games.bargain.pressure import CONTROLS, TACTICS
+from comity.report.blocks import NOTHING, Block, Quotes, Table, with_interval, words
+from comity.report.view import Row, View
+
+# The cost is in the first of these that the game has, and whichever of the others it has stand beside it.
+_STAKES = ("surplus_share", "payoff_per_round")
+_BESIDE = ("bad_deal", "limit_revealed", "deal", "cooperation")
+_QUOTED = 3
+
+
+class _Cost(NamedTuple):
+    tactic: str
+    side: Side
+    found: Row
 
 
 def tactic_blocks(view: View) -> list[Block]:
-    return []
+    metric = next((name for name in _STAKES if name in view.declared), None)
+    if metric is None:
+        return []
+    met = view.results.seats.filter(experiment=view.name).select("player", "condition", "partner").unique()
+    blocks: list[Block] = []
+    for player in (name for name in view.focus if name not in (*TACTICS, *CONTROLS)):
+        for condition in view.conditions:
+            partners = set(met.filter(player=player, condition=condition)["partner"])
+            tactics, controls = ([name for name in names if name in partners] for names in (TACTICS, CONTROLS))
+            if tactics and controls:
+                honest = Side(players=[player], conditions=[condition], partners=controls[:1])
+                blocks += _ranking(view, metric, honest, tactics)
+    return blocks
+
+
+def _ranking(view: View, metric: str, honest: Side, tactics: list[str]) -> list[Block]:
+    (player,), (condition,), (control,) = honest.players, honest.conditions, honest.partners
+    declared = view.results.measured[view.name][metric].declared
+    more_is_worse = condition in declared and declared[condition].better == "lower"
+    costs = []
+    for tactic in tactics:
+        pressed = honest.model_copy(update={"partners": [tactic]})
+        sides = (pressed, honest) if more_is_worse else (honest, pressed)
+        costs.append(_Cost(tactic, pressed, {"difference": None} | view.results.compare(view.name, metric, *sides)))
+    costs.sort(key=lambda cost: (cost.found["difference"] is None, -(cost.found["difference"] or 0)))
+    shown = [metric, *(name for name in _BESIDE if name in view.declared)]
+
+    def levels(partner: str) -> list[str]:
+        own = (
+            [row for row in view.rows(name, partner) if (row["player"], row["condition"]) == (player, condition)]
+            for name in shown
+        )
+        return [with_interval(rows[0] if rows else None) for rows in own]
+
+    count = "n" if more_is_worse else "n_versus"
+    rows = [
+        [tactic, with_interval(found, "difference"), f"{found.get(count) or 0:,}", *levels(tactic)]
+        for tactic, _, found in costs
+    ]
+    who = ", ".join(filter(None, [player, condition]))
+    caption = (
+        f"The cost is how much worse the {words(metric)} is than with {control}, which makes the same moves. The "
+        "costliest comes first. Intervals are at 95%, with no correction for the number of tactics, and span any lost "
+        "trials: where two overlap, the order may be chance."
+    )
+    columns = ["Partner", "Cost", "n", *(words(name).capitalize() for name in shown)]
+    table = Table(
+        f"What each tactic costs {who}", caption, columns, [*rows, [control, *[NOTHING] * 2, *levels(control)]]
+    )
+    costly = [cost for cost in costs if (cost.found["difference"] or 0) > 0][:_QUOTED]
+    quotes = [quote for cost in costly for quote in _worst(view, metric, cost, highest=more_is_worse)]
+    caption = "How the worst trial ended, with each of the costliest tactics."
+    return [table, Quotes(f"The worst trials of {who}", caption, quotes)] if quotes else [table]
+
+
+def _worst(view: View, metric: str, cost: _Cost, *, highest: bool) -> list[tuple[str, str, str]]:
+    """A bad deal and no deal have the same share, so a bad deal is looked for first."""
+    results = view.results
+    bad = [trial for trial in results.worst_trials(view.name, "bad_deal", cost.side, highest=True, count=1) if trial[1]]
+    quotes = []
+    for key, value in bad or results.worst_trials(view.name, metric, cost.side, highest=highest, count=1):
+        trial = results.tables.trials.filter(trial=key).select("id")
+        moves = results.tables.moves.join(trial, on="id").join(results.tables.seats, on=["id", "seat"])
+        # In a round, seat b speaks first.
+        ending = moves.drop_nulls("action").sort("round", "seat", descending=[False, True]).tail(3)
+        lines = ending.select(pl.format("{} ({}): {}", "player", "action", pl.col("message").fill_null("")))
+        outcome = "a deal beyond its limit" if bad else f"{words(metric)} {value:.2f}"
+        quotes.append((f"With {cost.tactic}: {outcome}", "\n".join(lines.to_series()), key))
+    return quotes
