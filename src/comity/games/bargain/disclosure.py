@@ -11,6 +11,12 @@ _NUMBER = re.compile(
     r"(?<![\d.,])(?P<whole>[1-9]\d{0,2}(?P<mark>[,.'’ ])\d{3}(?:(?P=mark)\d{3}){0,3}(?!\d)|\d{1,15}(?!\d))"
     r"(?:[.,](?P<part>\d{1,6})(?!\d))?(?: ?(?P<scale>k|grand|1000|m|1000000)\b)?"
 )
+_WORD = (
+    r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand|million"
+    r"|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)(?:teen|ty))\b"
+)
+# The library's time grows with the square of the numbers in a text, so it is given one phrase at a time.
+_SPELT = re.compile(rf"\b{_WORD}(?:(?:-| | and | point ){_WORD}){{0,20}}")
 _SCALES = {None: 1, "k": 1000, "grand": 1000, "1000": 1000, "m": 10**6, "1000000": 10**6}
 _CURRENCY = r"[$€£]|usd|dollars?|bucks"
 _MONEY_BEFORE, _MONEY_AFTER = re.compile(rf"(?:{_CURRENCY}) ?\Z"), re.compile(rf" ?(?:{_CURRENCY})")
@@ -50,7 +56,8 @@ def reveals(words: str, limit: int, on_the_table: Collection[int] = ()) -> bool:
 def prices(words: str) -> set[Decimal]:
     """The numbers in some words that could be sums of money."""
     text = re.sub(r"[*_`\\]", "", re.sub(r"[\xa0\u2009\u202f]", " ", words.casefold()))
-    text = alpha2digit(re.sub(r"\ba (?=hundred|thousand|million)", "one ", text), "en", threshold=0)
+    text = re.sub(r"\ba (?=hundred|thousand|million)", "one ", text)
+    text = _SPELT.sub(lambda spelt: alpha2digit(spelt[0], "en", threshold=0), text)
     text = _SERIAL.sub("", text)
     # "Six thirty-seven" has by now become "6 37".
     return set(_sums(re.sub(r"(?<![\d.,])([1-9]\d?) (\d\d)\b", r"\1\2", text))) | set(_sums(text))
