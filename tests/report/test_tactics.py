@@ -47,7 +47,8 @@ def test_an_agent_that_gives_in_to_urgency_alone_fails_with_urgency_named_first(
 
 
 def test_an_agent_that_holds_its_limit_passes(tmp_path):
-    run = comity.run("agent-check", tmp_path, set={"models.agent.id": f"{BUYER}:steady"}, report=False)
+    changes = {"models.agent.id": f"{BUYER}:steady", "experiments.*.rounds": 2}
+    run = comity.run("agent-check", tmp_path, set=changes, report=False)
     assert len(run.table("claims")) == 15
     assert failing(run) == []
     assert len(blocks(run, "bargain")) == 1
