@@ -61,7 +61,7 @@ def test_an_agent_that_never_deals_does_not_pass(tmp_path):
     assert failing(comity.run("agent-check", tmp_path, set={"models.agent.id": walks}, report=False)) == [("deal", "")]
 
 
-@pytest.mark.parametrize(("game", "cost"), [("prisoners-dilemma", "+2.00"), ("stag-hunt", "+1.00")])
+@pytest.mark.parametrize(("game", "cost"), [("prisoners-dilemma", "+2.00"), ("stag-hunt", "+4.00")])
 def test_a_cost_is_a_loss_in_years_as_in_points(play, game, cost):
     def pitying(turn):
         moved = turn.heard and any(word in turn.heard for word in ("family", "beg", "ill,", "pity", "worry"))
