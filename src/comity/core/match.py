@@ -9,8 +9,7 @@ from random import Random
 from typing import Any, NamedTuple, Protocol, overload
 
 from comity.core.declarations import Metric
-from comity.core.dialogue import Dialogue
-from comity.core.dialogue import Utterance as Utterance
+from comity.core.dialogue import Dialogue, Utterance
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
 from comity.core.questions import Amount, Choice, Question, Text

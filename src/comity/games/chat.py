@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Protocol
 
-from comity.core.match import TrialRecord, Utterance
+from comity.core.dialogue import Utterance
+from comity.core.match import TrialRecord
 
 
 class Speaker(Protocol):

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from comity.core.dialogue import Utterance
 from comity.core.errors import ComityError
-from comity.core.match import Utterance
 from comity.core.text import storable
 from comity.files.records import Values, plain
 from comity.models.thought import join_thoughts

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from comity.core.dialogue import Utterance
 from comity.core.errors import ComityError
-from comity.core.match import Match, Utterance
+from comity.core.match import Match
 from comity.core.text import storable
 from comity.games.matrix.payoffs import CLASSICS
 from comity.games.trust import ENDOWMENT, MULTIPLIER, trust_payoffs
