@@ -1,13 +1,11 @@
 """Calls a second to an agent that takes 200 ms, at concurrency = 32, of an ideal 160: python benchmarks/agents.py
 
-Each kind plays 320 games of 5 rounds through the real command. The time runs from the first call to the last reply.
+Each kind plays 320 games of 5 rounds, with the journal on disk. The time runs from the first call to the last reply.
 """
 
 import json
 import multiprocessing
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import closing
@@ -15,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import tomlkit
+
+import comity
 
 DELAY, CONCURRENCY, ANSWER = 0.2, 32, "<ans>cooperate</ans>"
 AGENTS = f'''
@@ -64,19 +64,18 @@ def measure(name: str, model: dict[str, object]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bots.py").write_text(AGENTS)
         Path(folder, "study.toml").write_text(tomlkit.dumps(study))
-        command = [sys.executable, "-m", "comity", "run", "study.toml", "--out", "run"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        comity.run(Path(folder, "study.toml"), Path(folder, "run"), report=False)
         with closing(sqlite3.connect(Path(folder, "run/run.db"))) as database:
             calls, span = database.execute("SELECT count(*), max(time) - min(time) FROM calls").fetchone()
     rate = calls / (span + DELAY)
-    print(f"{name:16} {calls:,} calls at {rate:.0f} a second: {rate * DELAY / CONCURRENCY:.0%} of the ideal")
+    print(f"{name:16} {calls:,} calls at {rate:.0f} a second: {rate * DELAY / CONCURRENCY:.0%} of the ideal", flush=True)
 
 
 def main() -> None:
-    for name in ("plain_function", "async_function", "PlainClass", "AsyncClass"):
-        measure(name, {"provider": "python", "id": f"bots.py:{name}"})
     server = Server(("127.0.0.1", 0), Service)
     multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
+    for name in ("plain_function", "async_function", "PlainClass", "AsyncClass"):
+        measure(name, {"provider": "python", "id": f"bots.py:{name}"})
     body = {"input": "{{ message }}", "user": "{{ session }}"}
     address = f"http://127.0.0.1:{server.server_port}/chat"
     measure("http service", {"provider": "http", "id": "bot", "base_url": address, "body": body, "reply": "text"})

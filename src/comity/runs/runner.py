@@ -1,59 +1,29 @@
 """Run a study: plan its trials, and play those that are left."""
 
-import asyncio
-import itertools
 import logging
 import math
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from comity.core.calls import Send
-from comity.core.errors import ComityError, Fault, Stopped
-from comity.core.requests import Checkpoint, Model
 from comity.files.code.loading import UserCode
 from comity.files.code.reloading import check_deferred
-from comity.games.script import Script
 from comity.runs import records
-from comity.runs.dispatcher import Dispatcher
+from comity.runs.lanes import Block, Lanes
 from comity.runs.participants import Participants
-from comity.runs.playing import play_trial, take_seats
-from comity.runs.progress import Meter
 from comity.runs.reuse import warn_of_reuse
-from comity.runs.sessions import RESTARTED, Sessions
-from comity.runs.workload import Workload, kind_of
 from comity.store import trials
-from comity.store.database import Database, writing
+from comity.store.database import writing
 from comity.study.experiments import Experiment
 from comity.study.loading import Study
-from comity.study.trials import Cell, cells
+from comity.study.trials import cells
 
 log = logging.getLogger("comity")
-
-# Trials in flight for local models: enough to fill the largest batch.
-_LOCAL_WINDOW = 1024
-_PAGE = 2000
-_SAVE_EVERY = 0.25
-
-
-class _Block(NamedTuple):
-    """A cell, whose trials have consecutive places from `first`."""
-
-    cell: Cell
-    first: int
-
-    @property
-    def last(self) -> int:
-        return self.first + self.cell.experiment.repeats - 1
 
 
 async def run_study(study: Study, participants: Participants, experiments: Sequence[Experiment], folder: Path) -> int:
     """Return how many of the trials asked for are still left to run."""
     blocks = [
-        _Block(cell, number * experiment.repeats)
+        Block(cell, number * experiment.repeats)
         for experiment in experiments
         for number, cell in enumerate(cells(study.seed, experiment, participants.identities))
     ]
@@ -75,7 +45,7 @@ async def run_study(study: Study, participants: Participants, experiments: Seque
         _warn_of_copies(blocks)
         warn_of_reuse(database, participants)
         try:
-            await _Runner(participants, database, folder, study.budget).play(blocks)
+            await Lanes(participants, database, folder, study.budget).play(blocks)
         finally:
             for code in codes:
                 code.note_played()
@@ -89,7 +59,7 @@ def _users_code(participants: Participants, experiments: Sequence[Experiment]) -
     return list({code.key: code for code in codes if code}.values())
 
 
-def _planned(blocks: list[_Block]) -> Iterator[trials.Planned]:
+def _planned(blocks: list[Block]) -> Iterator[trials.Planned]:
     for cell, first in blocks:
         names = (cell.experiment.name, cell.condition.name, cell.condition.settings.game)
         players = [player.name for player in cell.players]
@@ -99,7 +69,7 @@ def _planned(blocks: list[_Block]) -> Iterator[trials.Planned]:
             )
 
 
-def _warn_of_copies(blocks: list[_Block]) -> None:
+def _warn_of_copies(blocks: list[Block]) -> None:
     copied = [cell for cell, _ in blocks if cell.draws_nothing and math.prod(cell.varieties) < cell.experiment.repeats]
     if copied:
         log.warning(
@@ -108,165 +78,3 @@ def _warn_of_copies(blocks: list[_Block]) -> None:
             len(copied),
             " with ".join(player.name for player in copied[0].players),
         )
-
-
-class _Runner:
-    """Trials go in lanes, one for each set of models, so that a slow model holds up only its own."""
-
-    def __init__(self, participants: Participants, database: Database, folder: Path, budget: float | None) -> None:
-        self._participants = participants
-        self._database = database
-        self._folder = folder
-        self._models = participants.start_models()
-        self._dispatcher = Dispatcher(database, self._models, participants.tables, budget)
-        self._priorities = itertools.count()
-        self._finished: list[trials.Result] = []
-        self._saved_at = time.monotonic()
-        self._errors: list[Exception] = []
-        self._faults: dict[str | None, None] = {}
-        self._restarted = 0
-
-    async def play(self, blocks: list[_Block]) -> None:
-        lanes: dict[frozenset[str], list[_Block]] = defaultdict(list)
-        kinds: dict[int, Cell] = {}
-        counts: Counter[int] = Counter()
-        for block in blocks:
-            if left := trials.count_left(self._database, block.cell.experiment.name, block.first, block.last):
-                lanes[block.cell.models].append(block)
-                kinds[kind_of(block.cell)] = block.cell
-                counts[kind_of(block.cell)] += left
-        planned = sum(block.cell.experiment.repeats for block in blocks)
-        log.info("%s of %s trials are left to run.", f"{counts.total():,}", f"{planned:,}")
-        # Lanes that need the same local weights run together, and other weights are not held meanwhile.
-        stages: dict[frozenset[Checkpoint], list[list[_Block]]] = defaultdict(list)
-        for lane in lanes.values():
-            stages[frozenset(self._weights(lane[0].cell))].append(lane)
-        workload = Workload()
-        self._meter = Meter(counts, self._dispatcher.usage, work=lambda kind: workload.of(kinds[kind]))
-        async with AsyncExitStack() as stack:
-            stack.enter_context(self._meter.shown())
-            for model in set(self._models.values()):
-                stack.push_async_callback(model.close)
-            stack.callback(self._save)
-            stack.callback(asyncio.create_task(self._tick()).cancel)
-            stack.callback(asyncio.create_task(workload.measure(list(kinds.values()))).cancel)
-            async with asyncio.TaskGroup() as group:
-                group.create_task(self._stage(stages.pop(frozenset(), [])))
-                group.create_task(self._local_stages(stages))
-        if self._restarted:
-            log.warning(
-                "%d of the trials were cut in mid-play and started again in a new session, since an agent's memory "
-                "cannot be replayed. Their earlier calls are kept, with the purpose `abandoned`.",
-                self._restarted,
-            )
-        if self._errors:
-            raise self._errors[0]
-        for cause in [*dict.fromkeys(self._dispatcher.stopped.values()), *list(self._faults)[:3]]:
-            log.warning("%s", cause)
-
-    async def _local_stages(self, stages: dict[frozenset[Checkpoint], list[list[_Block]]]) -> None:
-        engines: dict[Checkpoint, Model] = {
-            point: self._models[name] for name, point in self._participants.checkpoints.items()
-        }
-        for needed, lanes in stages.items():
-            for checkpoint in engines.keys() - needed:
-                await engines[checkpoint].close()
-            await self._stage(lanes)
-
-    async def _stage(self, lanes: list[list[_Block]]) -> None:
-        try:
-            players = (player for lane in lanes for cell, _ in lane for player in cell.players)
-            await self._participants.prepare(() if self._errors else players, self._models, self._folder)
-            records.describe_vectors(self._database, self._participants)
-        except Fault as fault:
-            self._give_up(ComityError(f"A vector could not be trained: {fault}"))
-        except Exception as error:
-            self._give_up(error)
-        async with asyncio.TaskGroup() as group:
-            for lane in lanes:
-                cell, queue = lane[0].cell, self._left(lane)
-                limits = [self._participants.tables[name].concurrency for name in cell.models]
-                window = _LOCAL_WINDOW if self._weights(cell) else 2 * max(limits) if limits else 1
-                for _ in range(window):
-                    group.create_task(self._work(queue))
-
-    def _weights(self, cell: Cell) -> list[Checkpoint]:
-        """Those of each seat that has any."""
-        return [found for player in cell.players if (found := self._participants.checkpoints.get(player.model or ""))]
-
-    def _left(self, lane: list[_Block]) -> Iterator[tuple[Cell, int, int]]:
-        for block in lane:
-            for start in range(block.first, block.last + 1, _PAGE):
-                end = min(start + _PAGE - 1, block.last)
-                for id_, repeat in trials.left_to_run(self._database, block.cell.experiment.name, start, end):
-                    yield block.cell, id_, repeat
-
-    async def _work(self, queue: Iterator[tuple[Cell, int, int]]) -> None:
-        try:
-            for cell, id_, repeat in queue:
-                if self._errors or not cell.models.isdisjoint(self._dispatcher.stopped):
-                    return
-                self._meter.start()
-                result = await self._play(cell, id_, repeat)
-                self._finished.append(result)
-                self._meter.advance(kind_of(cell))
-                self._dispatcher.note_ending(cell.models, result.note if result.status == "failed" else None)
-                if result.status == "failed":
-                    self._faults[f"A trial failed, and the next run retries it: {result.note}"] = None
-                if time.monotonic() - self._saved_at > _SAVE_EVERY:
-                    self._save()
-                    # Rules and journalled replies never wait, so give the other lanes and Ctrl-C their turn.
-                    await asyncio.sleep(0)
-        except Stopped:
-            return
-        except Exception as error:
-            self._give_up(error)
-
-    async def _play(self, cell: Cell, id_: int, repeat: int) -> trials.Result:
-        trial, weights = cell.trial(repeat), self._weights(cell)
-        priority, paired = next(self._priorities), len(set(weights)) < len(weights)
-        record = cell.record(trial)
-
-        async def once(send: Send, script: Callable[..., Script] = Script) -> str:
-            self._meter.in_play[id_] = (kind_of(cell), record)
-            seats = take_seats(
-                cell, record, self._participants.agents, send, priority=priority, paired=paired, script=script
-            )
-            return await play_trial(cell, seats, record, trial.chat)
-
-        async def afresh() -> str:
-            nonlocal record
-            record = cell.record(trial)
-            return await once(sessions, sessions.script)
-
-        try:
-            if not any(player.can.keeps_session for player in cell.players):
-                return trials.Result(id_, record, await once(self._dispatcher), trial.design)
-            sessions = Sessions(cell, trial, self._dispatcher, self._database)
-            status = await sessions.play(afresh)
-            self._restarted += sessions.restarted
-            return trials.Result(id_, record, status, trial.design, RESTARTED if sessions.restarted else None)
-        except Fault as fault:
-            return trials.Result(id_, record, "failed", note=str(fault))
-        finally:
-            self._meter.in_play.pop(id_, None)
-
-    async def _tick(self) -> None:
-        try:
-            while True:
-                await asyncio.sleep(_SAVE_EVERY)
-                self._meter.refresh()
-                self._save()
-        except Exception as error:
-            self._give_up(error)
-
-    def _save(self) -> None:
-        finished, self._finished = self._finished, []
-        if finished:
-            trials.save(self._database, finished)
-        self._saved_at = time.monotonic()
-
-    def _give_up(self, error: Exception) -> None:
-        """Stop in good order: replies that are on their way are still stored."""
-        self._errors.append(error)
-        self._dispatcher.halt()

@@ -28,7 +28,8 @@ class Worker:
         threading.Thread(target=self._serve, name="comity-agent", daemon=True).start()
 
     async def call(self, job: Callable[[], Any]) -> Outcome:
-        self._jobs.put((job, future := Future()))
+        future: Future[Outcome] = Future()
+        self._jobs.put((job, future))
         return await asyncio.wrap_future(future)
 
     def end(self) -> None:
