@@ -68,7 +68,9 @@ def measure(name: str, model: dict[str, object]) -> None:
         with closing(sqlite3.connect(Path(folder, "run/run.db"))) as database:
             calls, span = database.execute("SELECT count(*), max(time) - min(time) FROM calls").fetchone()
     rate = calls / (span + DELAY)
-    print(f"{name:16} {calls:,} calls at {rate:.0f} a second: {rate * DELAY / CONCURRENCY:.0%} of the ideal", flush=True)
+    print(
+        f"{name:16} {calls:,} calls at {rate:.0f} a second: {rate * DELAY / CONCURRENCY:.0%} of the ideal", flush=True
+    )
 
 
 def main() -> None:

@@ -57,6 +57,8 @@ class PythonAgent:
         self._timeout = timeout
         self._secrets = Secrets()
         self._sessions: dict[str, _Session] = {}
+        # Threads are used again, since starting one holds up the runner until the system has scheduled it.
+        self._idle: list[Worker] = []
         agent = code.function
         kind = agent if inspect.isclass(agent) else type(agent)
         self._is_async = inspect.iscoroutinefunction(agent) or inspect.iscoroutinefunction(kind.__call__)
@@ -65,7 +67,7 @@ class PythonAgent:
         return await answer_with_retries(self._name, request, lambda: self._attempt(request))
 
     async def _attempt(self, request: Request) -> Reply | Trouble:
-        session = self._sessions.get(request.session) or _Session(None if self._is_async else Worker())
+        session = self._sessions.get(request.session) or _Session(None if self._is_async else self._worker())
         if request.session:
             self._sessions[request.session] = session
         try:
@@ -75,7 +77,7 @@ class PythonAgent:
             return Trouble("retry", f"no reply within {self._timeout:g} seconds (`timeout`)")
         finally:
             if session.worker and not request.session:
-                session.worker.end()
+                self._release(session.worker)
         if error is not None:
             words = blame(error, self._code.files) or f"{self._code.name}: {type(error).__name__}: {error}"
             # The agent may have filled the environment since it started.
@@ -105,8 +107,19 @@ class PythonAgent:
 
     def end_session(self, session: str) -> None:
         if (ended := self._sessions.pop(session, None)) and ended.worker:
-            ended.worker.end()
+            self._release(ended.worker)
+
+    def _worker(self) -> Worker:
+        return self._idle.pop() if self._idle else Worker()
+
+    def _release(self, worker: Worker) -> None:
+        if worker.busy:
+            worker.end()
+        else:
+            self._idle.append(worker)
 
     async def close(self) -> None:
         for session in list(self._sessions):
             self.end_session(session)
+        while self._idle:
+            self._idle.pop().end()

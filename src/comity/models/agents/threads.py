@@ -25,12 +25,17 @@ class Worker:
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Outcome]] | None] = SimpleQueue()
+        # This stays true after a call that was given up, which may never return.
+        self.busy = False
         threading.Thread(target=self._serve, name="comity-agent", daemon=True).start()
 
     async def call(self, job: Callable[[], Any]) -> Outcome:
         future: Future[Outcome] = Future()
         self._jobs.put((job, future))
-        return await asyncio.wrap_future(future)
+        self.busy = True
+        outcome = await asyncio.wrap_future(future)
+        self.busy = False
+        return outcome
 
     def end(self) -> None:
         self._jobs.put(None)
