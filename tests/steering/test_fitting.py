@@ -90,7 +90,7 @@ def test_the_built_in_statements_are_in_a_fitted_key_and_in_no_other(monkeypatch
     assert [recipe.key(model) == key for recipe, key in zip(recipes, before, strict=True)] == [False, False, True]
 
 
-@pytest.mark.parametrize("family", ["llama3", "gemma2", "qwq"])
+@pytest.mark.parametrize("family", ["llama3", "gemma2", "qwq", "gpt-oss"])
 def test_odds_agree_with_the_engine_and_gradients_with_finite_differences(family, tmp_path):
     weights = write_model(tmp_path, family).requires_grad_(False)
     model = Gradients(weights, Codec(tokenizer_of(FAMILIES[family])), [0, 1])

@@ -34,13 +34,19 @@ def judge(scale: str, rows: Sequence[Mapping[str, Any]]) -> Verdict:
     own = next((row for row in rows if row["trait"] == scale), None)
     broken, pairs = sum(row["invalid"] for row in rows), sum(row["invalid"] + row["n"] for row in rows)
     lost = f"{broken} of {pairs} pairs of answers broke the format"
+    others = _mean([abs(row["effect"]) for row in rows if row is not own])
+    agreeing = _mean([row["acquiescence"] for row in rows])
+    side_effects = [
+        "no other scale was measured" if math.isnan(others) else f"other scales {others:.2f} on average",
+        *([] if math.isnan(agreeing) else [f"acquiescence {agreeing:+.2f}"]),
+        *([lost] if broken else []),
+    ]
     if own is None:
-        return Verdict("untested", f'Untested: the questionnaire has no scale called "{scale}".')
+        sentence = f'Untested, as the questionnaire has no scale called "{scale}": {", ".join(side_effects)}.'
+        return Verdict("untested", sentence, others=others, acquiescence=agreeing)
     if not own["n"]:
         return Verdict("breaks-format", f"Breaks the format: {lost}, among them all those for {scale}.")
     effect, low, high = own["effect"], own["low"], own["high"]
-    others = _mean([abs(row["effect"]) for row in rows if row is not own])
-    agreeing = _mean([row["acquiescence"] for row in rows])
     # The first that applies. Comparisons with NaN are false.
     findings = (
         (broken > MOST_BROKEN * pairs, "breaks-format", "Breaks the format"),
@@ -54,13 +60,9 @@ def judge(scale: str, rows: Sequence[Mapping[str, Any]]) -> Verdict:
         (True, "passes", "Passes"),
     )
     verdict, headline = next((verdict, words) for applies, verdict, words in findings if applies)
-    figures = [
-        f"{scale} {effect:+.2f}" + ("" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]") + f" on {own['n']} items",
-        "no other scale was measured" if math.isnan(others) else f"other scales {others:.2f} on average",
-        *([] if math.isnan(agreeing) else [f"acquiescence {agreeing:+.2f}"]),
-        *([lost] if broken else []),
-    ]
-    return Verdict(verdict, f"{headline}: {', '.join(figures)}.", effect, low, high, others, agreeing)
+    interval = "" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]"
+    sentence = f"{headline}: {scale} {effect:+.2f}{interval} on {own['n']} items, {', '.join(side_effects)}."
+    return Verdict(verdict, sentence, effect, low, high, others, agreeing)
 
 
 def _mean(values: list[float]) -> float:

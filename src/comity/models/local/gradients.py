@@ -100,7 +100,10 @@ class Gradients:
             chances = self._chances(torch.stack([states[-1] for states in hidden]))
             return value(chances.gather(1, torch.tensor([options[n] for n in rows], device=chances.device)))
 
-        groups = [rows[n : n + self._together] for rows in alike.values() for n in range(0, len(rows), self._together)]
+        # Our mask stands in for the model's own, and knows of no sliding window.
+        window = getattr(self._network.config, "sliding_window", None)
+        size = 1 if window and max(map(len, texts)) > window else self._together
+        groups = [rows[n : n + size] for rows in alike.values() for n in range(0, len(rows), size)]
         return self._measure(measure, texts, groups, signs, offsets)
 
     def _measure(
