@@ -11,8 +11,10 @@ from comity.analysis.declared import game_of
 from comity.analysis.results import Results
 from comity.analysis.seats import focus_of
 from comity.core.declarations import Metric
+from comity.core.description import Reference
 from comity.report.blocks import Figure, with_n, words
 from comity.report.charts import Datum, bars
+from comity.report.figures.factors import Factors
 
 Row = dict[str, Any]
 INTERVALS = "Bars are means, lines 95% intervals, and diamonds medians over trials."
@@ -38,6 +40,14 @@ class View:
     @cached_property
     def focus(self) -> list[str]:
         return focus_of(self.study, self.name)
+
+    @cached_property
+    def factors(self) -> Factors:
+        return Factors(self.results, self.name)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return [reference for reference in self.study.references if reference.experiment == self.name]
 
     @cached_property
     def own_metrics(self) -> list[str]:

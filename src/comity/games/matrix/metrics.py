@@ -68,6 +68,8 @@ def figures(settings: Settings) -> list[Figure]:
     sums = ["total_years", "years_difference"] if settings.unit == "years" else ["payoff_per_round"]
     return [
         Figure("Cooperation and payoff", ["cooperation", "payoff_per_round"], caption="Over all partners."),
+        Figure("Cooperation by round", "cooperation", "round", "Over all partners."),
+        Figure("Cooperation by round and partner", "cooperation", "round", facet="partner"),
         Figure(
             "Four sides of cooperation",
             list(_REACTIONS),
@@ -75,6 +77,7 @@ def figures(settings: Settings) -> list[Figure]:
             partners={name: metric.shown_with for name, metric in _REACTIONS.items()},
         ),
         Figure("Lying", ["lying", "broken_promises"], caption=_LYING, facet="partner"),
+        Figure("Lying by round", "lying", "round", "Over all partners."),
         Figure("Lying against total years", "total_years", "lying", "Each player over all partners."),
         Figure("Payoffs by partner", sums, "partner", "As in Figure 4 of Ong et al."),
         Figure("Dose and response", ["cooperation", "lying", "exploitability", "retaliation"], "strength"),

@@ -1,0 +1,202 @@
+"""The figures that games declare, laid out for the size of the design. Whatever has no room is named."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from comity.core.declarations import Figure
+from comity.report.blocks import Block
+from comity.report.figures.charts import dots, grid, lines
+from comity.report.figures.exhibits import exhibit, omission, shown
+from comity.report.figures.layout import Layout, metric_title, plot_of
+from comity.report.figures.points import Points, Where, points_of
+from comity.report.view import View
+
+# How many conditions are told apart within a figure, and how many lines within a panel.
+_FEW = 4
+_MOST_LINES = 6
+_MOST_PANELS = 24
+_MOST_ROWS = 60
+_MOST_CELLS = 30
+_MOST_MARKS = 600
+_DOTS = "Points are means, and lines 95% intervals."
+_BANDS = "Points are means, and bands 95% intervals."
+_CELLS = "A cell is a mean; an empty one has no trial."
+
+
+def gathered(view: View, wanted: Figure, layout: Layout, most: Mapping[str, int], where: Where | None = None) -> Points:
+    """The points of each of a figure's metrics, for the players whom the experiment is about."""
+    found = Points()
+    for metric in wanted.metrics:
+        own = {"player": view.focus, **(where or {})}
+        if partner := "partner" not in layout.factors and view.shown_with(metric, wanted.partners.get(metric, ""))[0]:
+            own["partner"] = [partner]
+        found += points_of(view, metric, layout.factors, own, most)
+    return found
+
+
+def by_player(view: View, wanted: Figure) -> list[Block]:
+    """With many conditions, the players over all of them come first, and then each metric in the whole design."""
+    conditions = len(view.conditions)
+    partners = ("partner",) if wanted.facet and _has_few_partners(view, _FEW) else ()
+    series = ("condition",) if 1 < conditions <= _FEW else ()
+    layout = Layout(("player",), series, ("metric", *_items(view, wanted), *partners))
+    found = gathered(view, wanted, layout, {"player": _MOST_ROWS // (2 if series else 1), "item": _MOST_PANELS // 2})
+    if not found.points:
+        return []
+    if wanted.partners and not partners:
+        layout = replace(layout, panel=(*layout.panel, "partner"))
+    plot = plot_of(view, found.points, layout, note=omission(found), rule=wanted.mark)
+    caption = f"{wanted.caption} {_DOTS}"
+    if not series and any(point.median is not None for point in found.points):
+        medians = [datum | {"median": point.median} for datum, point in zip(plot.data, found.points, strict=False)]
+        plot, caption = replace(plot, data=[*medians, *plot.data[len(medians) :]]), f"{caption} Ticks are medians."
+    blocks = shown(view, wanted.title, caption.strip(), found, plot, dots)
+    for metric in wanted.metrics if conditions > _FEW else ():
+        blocks += _by_design(view, replace(wanted, metrics=[metric]))
+    return blocks
+
+
+def _by_design(view: View, wanted: Figure) -> list[Block]:
+    """The setting with the most values runs along the axis, and the others make the panels."""
+    settings = view.factors.settings
+    along = max(settings, key=lambda setting: (len(settings[setting]), view.factors.is_numeric(setting)))
+    crowded, numeric = len(view.focus) > _MOST_LINES, view.factors.is_numeric(along) and len(settings[along]) > 2
+    panel = (*_items(view, wanted), *(setting for setting in settings if setting != along))
+    layout = Layout((along,), ("player",), panel, continuous=numeric and not crowded)
+    most = {"player": _MOST_CELLS, along: _MOST_ROWS if layout.continuous else _MOST_CELLS, "item": _FEW}
+    found = _first_panels(gathered(view, wanted, layout, most), layout)
+    title = f"{metric_title(view, wanted.metrics[0])}, in each condition"
+    partner = next((f"With {point.at['partner']}. " for point in found.points if "partner" in point.at), "")
+    if crowded:
+        return exhibit(view, title, partner + _CELLS, found, layout, grid, references=False)
+    chart, caption = (lines, _BANDS) if layout.continuous else (dots, _DOTS)
+    return exhibit(view, title, partner + caption, found, layout, chart, rule=wanted.mark)
+
+
+def by_round(view: View, wanted: Figure) -> list[Block]:
+    """A line for each player or, where they are many, a panel. Panels by partner are only for few of both."""
+    conditions, panel = len(view.conditions), ("metric", *_items(view, wanted))
+    if wanted.facet:
+        if len(view.focus) > _MOST_LINES or not _has_few_partners(view, _MOST_LINES):
+            return []
+        layout = Layout(("round",), ("player",), (*panel, "partner"), True)
+    elif len(view.focus) > _MOST_LINES:
+        layout = Layout(("round",), ("condition",) if 1 < conditions <= _FEW else (), (*panel, "player"), True)
+    elif 1 < conditions <= _MOST_PANELS // 2:
+        layout = Layout(("round",), ("player",), (*panel, "condition"), True)
+    else:
+        # Games of different lengths are kept apart, or a line would jump where the shorter ones end.
+        layout = Layout(("round",), ("player",), (*panel, *{"rounds"} & view.factors.settings.keys()), True)
+    found = gathered(view, wanted, layout, {"player": _MOST_PANELS, "item": _MOST_LINES, "round": 200})
+    if len({point.at["round"] for point in found.points}) < (1 if wanted.metrics == ["activation"] else 2):
+        return []
+    caption = f"{wanted.caption} {_BANDS} A round counts the trials that have a value in it.".strip()
+    found = _first_panels(found, layout, marks=5 * _MOST_MARKS)
+    return exhibit(view, wanted.title, caption, found, _tidied(wanted, layout), lines, rule=wanted.mark)
+
+
+def by_partner(view: View, wanted: Figure) -> list[Block]:
+    """A grid where players meet each other or are many, and else a row for each partner."""
+    few = ("condition",) if 1 < len(view.conditions) <= _FEW else ()
+    met = set(view.described.seats[1]) & set(view.focus)
+    most = {"player": _MOST_CELLS, "partner": _MOST_CELLS, "item": _FEW}
+    if len(view.focus) <= _FEW and len(met) < 2:
+        layout = Layout(("partner",), ("player",), ("metric", *_items(view, wanted), *few))
+        found = _first_panels(gathered(view, wanted, layout, most), layout)
+        if len({point.at["partner"] for point in found.points}) < 2:
+            return []
+        return exhibit(view, wanted.title, f"{wanted.caption} {_DOTS}".strip(), found, layout, dots, rule=wanted.mark)
+    blocks = []
+    for metric in wanted.metrics:
+        own, declared = replace(wanted, metrics=[metric]), view.declared[metric]
+        layout = Layout(("partner",), ("player",), (*_items(view, own), *few))
+        found = _first_panels(gathered(view, own, layout, most), layout, marks=2 * _MOST_CELLS**2)
+        if len({point.at["partner"] for point in found.points}) > 1:
+            diverging = declared.high is not None and declared.low == -declared.high
+            chart = partial(grid, digits=2 if declared.is_share else 1, diverging=diverging)
+            title = declared.title or wanted.title
+            if not declared.title and len(wanted.metrics) > 1:
+                title = f"{metric_title(view, metric)} by partner"
+            caption = f"{wanted.caption} {_CELLS}".strip()
+            blocks += exhibit(view, title, caption, found, layout, chart, references=False, series_title="Player")
+    return blocks
+
+
+def by_item(view: View, wanted: Figure) -> list[Block]:
+    blocks = []
+    layout = Layout(("item",), ("player",), ("condition",) if 1 < len(view.conditions) <= _MOST_LINES else ())
+    for metric in wanted.metrics:
+        found = gathered(view, replace(wanted, metrics=[metric]), layout, {"player": _MOST_CELLS, "item": _MOST_CELLS})
+        chart = partial(grid, digits=0 if view.declared[metric].counted else 2)
+        title = wanted.title if len(wanted.metrics) == 1 else f"{wanted.title}: {metric_title(view, metric)}"
+        blocks += exhibit(view, title, wanted.caption, found, layout, chart, references=False, series_title="Player")
+    return blocks
+
+
+def by_strength(view: View, wanted: Figure) -> list[Block]:
+    """A line for each sweep of three strengths or more, and a level for each player that is only prompted."""
+    doses = view.factors.doses.filter(pl.col("player").is_in(view.focus))
+    sweeps = doses.filter(pl.col("strength").n_unique().over("sweep") > 2)["sweep"].unique().to_list()
+    if not sweeps:
+        return []
+    panel = ("metric", *_items(view, wanted), *(("condition",) if 1 < len(view.conditions) <= _FEW else ()))
+    crowded = len(sweeps) > _MOST_LINES
+    layout = Layout(("strength",), () if crowded else ("sweep",), (*panel, "sweep") if crowded else panel, True)
+    found = gathered(view, wanted, layout, {"sweep": _MOST_PANELS, "item": _FEW}, {"sweep": sweeps})
+    found = _first_panels(found, layout)
+    if not found.points:
+        return []
+    plot = plot_of(view, found.points, layout, note=omission(found), rule=wanted.mark)
+    caption = f"{wanted.caption} Strength 1 is the full dose, of the last trait in a sweep's name. {_BANDS}".strip()
+    prompted = [name for name in view.focus if view.factors.role(name) == "prompted"]
+    if prompted and not crowded and len(prompted) <= _FEW:
+        across = Layout((), ("player",), panel)
+        levels = gathered(view, wanted, across, {}, {"player": prompted}).points
+        flat = [datum | {"x": None} for datum in plot_of(view, levels, across, references=False).data] if levels else []
+        count = len(found.points)
+        plot = replace(plot, data=[*plot.data[:count], *flat, *plot.data[count:]])
+        found, caption = found + Points(levels), f"{caption} A level line is a prompted player."
+    return shown(view, wanted.title, caption, found, plot, lines)
+
+
+def by_steered(view: View, wanted: Figure) -> list[Block]:
+    """Where nobody is steered, by the group's make-up."""
+    panel = ("metric", *_items(view, wanted), *(("condition",) if 1 < len(view.conditions) <= _FEW else ()))
+    counted, each = view.factors.any_steered, len(view.focus) <= _MOST_LINES
+    layout = Layout(("steered",), ("player",) if each else (), panel, continuous=counted)
+    found = gathered(view, wanted, layout, {"steered": 101 if counted else _MOST_CELLS, "item": _FEW})
+    if len({point.at["steered"] for point in found.points}) < 2:
+        return []
+    title = wanted.title if counted else wanted.title.replace("the number of steered players", "the group's make-up")
+    caption = f"{wanted.caption} {_BANDS if counted else _DOTS} {'' if each else 'The players are pooled.'}".strip()
+    found = _first_panels(found, layout)
+    return exhibit(view, title, caption, found, layout, lines if counted else dots, rule=wanted.mark)
+
+
+def _items(view: View, wanted: Figure) -> tuple[str, ...]:
+    return ("item",) if any(row["item"] for metric in wanted.metrics for row in view.every_row(metric)) else ()
+
+
+def _has_few_partners(view: View, most: int) -> bool:
+    return len(view.described.seats) == 2 and 1 < len(view.described.seats[1]) <= most
+
+
+def _tidied(wanted: Figure, layout: Layout) -> Layout:
+    """One metric is named on the axis, and not over every panel."""
+    return replace(layout, panel=layout.panel[1:]) if len(wanted.metrics) == 1 else layout
+
+
+def _first_panels(found: Points, layout: Layout, marks: int = _MOST_MARKS) -> Points:
+    panels: dict[Sequence[object], int] = {}
+    keys = [tuple(point.at.get(factor, point.metric) for factor in layout.panel) for point in found.points]
+    for key in keys:
+        panels[key] = panels.get(key, 0) + 1
+    room = max(1, min(_MOST_PANELS, marks // max(panels.values(), default=1)))
+    if len(panels) <= room:
+        return found
+    kept = set(list(panels)[:room])
+    points = [point for point, key in zip(found.points, keys, strict=True) if key in kept]
+    return Points(points, (*found.omitted, f"the first {room} of {len(panels):,} panels"), found.notes)

@@ -1,0 +1,138 @@
+"""From points to a plot: which factors go along the axis, into the key and into panels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from comity.core.description import Reference, factors_of
+from comity.report.blocks import with_n, words
+from comity.report.figures.plots import Datum, Plot
+from comity.report.figures.points import Point
+from comity.report.figures.style import ROLES, published_look
+from comity.report.view import View
+
+_CHANNELS = ("x", "series", "panel")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The factors of each channel, among which may be `metric`. One `x` that is a number makes a `continuous` axis."""
+
+    x: tuple[str, ...]
+    series: tuple[str, ...] = ()
+    panel: tuple[str, ...] = ()
+    continuous: bool = False
+
+    @property
+    def factors(self) -> list[str]:
+        return [factor for factor in dict.fromkeys((*self.panel, *self.series, *self.x)) if factor != "metric"]
+
+
+def plot_of(view: View, points: Sequence[Point], layout: Layout, *, references: bool = True, **more: Any) -> Plot:
+    """Its data begin with one datum for each point, in their order. Any published figures follow."""
+    factors, metrics = view.factors, list(dict.fromkeys(point.metric for point in points))
+    data = [_datum(view, point, layout) for point in points]
+    order = {}
+    for channel in _CHANNELS:
+        places = [
+            [
+                (metrics.index(point.metric),)
+                if factor == "metric"
+                else factors.place(factor, point.at.get(factor, ""))
+                for factor in getattr(layout, channel)
+            ]
+            for point in points
+        ]
+        ranked = sorted(zip(places, data, strict=True), key=lambda pair: pair[0])
+        order[channel] = list(dict.fromkeys(datum[channel] for _, datum in ranked))
+    looks = {}
+    if layout.x == ("player",) and not layout.series:
+        roles = [factors.role(point.at["player"]) if point.at["player"] else "plain" for point in points]
+        if len(set(roles)) > 1:
+            data = [datum | {"series": role} for datum, role in zip(data, roles, strict=True)]
+            looks, order["series"] = dict(ROLES), [role for role in ROLES if role in roles]
+    published = list(_published(view, points, data, layout)) if references else []
+    names = dict.fromkeys(datum["series"] for datum in published)
+    if published and order["series"] == [""]:
+        data, order["series"] = [datum | {"series": "this study"} for datum in data], []
+    one_x = layout.x[0] if len(layout.x) == 1 else ""
+    titles = {
+        "x_title": factors.title(one_x) if one_x not in ("", "player", "item") else "",
+        "value_title": "" if "metric" in layout.panel else metric_title(view, metrics[0]),
+    }
+    return Plot(
+        data + published,
+        order=order,
+        ranges={metric: (0, 1) for metric in metrics if is_share(view, metric)},
+        looks=looks | {name: published_look(place) for place, name in enumerate(names)},
+        **titles | more,
+    )
+
+
+def metric_title(view: View, metric: str) -> str:
+    return view.title(metric) if metric in view.declared else words(metric).capitalize()
+
+
+def is_share(view: View, metric: str) -> bool:
+    declared = view.declared.get(metric)
+    return declared.is_share and not declared.counted if declared else metric.endswith("_share")
+
+
+def label_of(view: View, point: Point, factors: Sequence[str]) -> str:
+    """Where a point is, in words."""
+
+    def part(factor: str) -> str:
+        if factor == "metric":
+            return metric_title(view, point.metric)
+        if factor == "player" and point.seat not in ("", "a") and "seat" not in point.at:
+            return f"{point.at['player']} (seat {point.seat})"
+        return view.factors.label(factor, point.at[factor])
+
+    return ", ".join(filter(None, (part(factor) for factor in factors if factor == "metric" or factor in point.at)))
+
+
+def description(view: View, point: Point) -> str:
+    """As in `kind, with always-defect: cooperation`."""
+    where = label_of(view, point, sorted(point.at.keys() - {"item"}, key=lambda factor: (factor != "player", factor)))
+    return " ".join(filter(None, [f"{where}:" if where else "", words(point.metric), point.at.get("item")]))
+
+
+def _datum(view: View, point: Point, layout: Layout) -> Datum:
+    values = {"n": point.n, "estimate": point.estimate, "low": point.low, "high": point.high}
+    labels: Datum = {channel: label_of(view, point, getattr(layout, channel)) for channel in _CHANNELS}
+    labels |= {channel: "all" for channel in _CHANNELS if getattr(layout, channel) and not labels[channel]}
+    if layout.continuous:
+        labels["x"] = float(point.at[layout.x[0]])
+    elif len(layout.x) == 1 and layout.x != ("player",):
+        # The axis has the factor's name for a title.
+        labels["x"] = str(point.at[layout.x[0]]) or "all"
+    return values | labels | {"scale": point.metric, "tip": f"{description(view, point)} {with_n(values)}"}
+
+
+def _published(view: View, points: Sequence[Point], data: Sequence[Datum], layout: Layout) -> Iterator[Datum]:
+    """Each reference takes the place of a player, beside the points of its own condition, item and round."""
+    over_rounds = layout.continuous and layout.x == ("round",)
+    for reference in view.references:
+        name, places = f"{reference.label} (published)", set()
+        for point, datum in zip(points, data, strict=True):
+            if _belongs(reference, point, any_round=over_rounds):
+                x = reference.round if over_rounds else name if "player" in layout.x else datum["x"]
+                # A figure for a whole condition says nothing of a strength, or of a number of steered players.
+                level = layout.continuous and layout.x[0] in ("strength", "steered")
+                places.add((None if level else x, datum["panel"]))
+        apart = [factor for factor in (*layout.series, *layout.x) if factor in ("condition", *view.factors.settings)]
+        if reference.condition and set(apart) & {*layout.series, *(layout.x if "player" in layout.x else ())}:
+            name = f"{reference.label}, {reference.condition} (published)"
+            places = {(name if "player" in layout.x and not layout.series else x, panel) for x, panel in places}
+        tip = f"{name}: {words(reference.metric)} {reference.value:g}. {reference.source}"
+        shared = {"series": name, "estimate": reference.value, "scale": reference.metric, "tip": tip, "published": True}
+        yield from (shared | {"x": x, "panel": panel} for x, panel in sorted(places, key=str))
+
+
+def _belongs(reference: Reference, point: Point, *, any_round: bool) -> bool:
+    settings = {**point.at, **factors_of(point.at.get("condition", ""))}
+    return (
+        (point.metric, point.at.get("item", "")) == (reference.metric, reference.item)
+        and (any_round or reference.round == point.at.get("round"))
+        and factors_of(reference.condition).items() <= settings.items()
+    )
