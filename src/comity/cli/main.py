@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import comity
-from comity.cli import importing, runs, vectors
+from comity.cli import figures, importing, runs, vectors
 from comity.core.errors import ComityError
 
 app = typer.Typer(
@@ -19,7 +19,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (runs.run, runs.new, runs.report, runs.export, runs.show, importing.import_, runs.judge, vectors.chat):
+for command in (
+    runs.run,
+    runs.new,
+    runs.report,
+    figures.figure,
+    runs.export,
+    runs.show,
+    importing.import_,
+    runs.judge,
+    vectors.chat,
+):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(vectors.app, name="vector")
 
