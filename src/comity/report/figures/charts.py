@@ -1,17 +1,28 @@
 """Three kinds of chart: dots in rows, lines over a number, and a grid of cells."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 from comity.report.blocks import number
-from comity.report.figures.plots import CLICK, GAP, Plot, assembled, columns_in, quantity, series_encodings, value_axis
+from comity.report.figures.plots import (
+    CLICK,
+    GAP,
+    ONE_KEY,
+    Plot,
+    assembled,
+    columns_in,
+    quantity,
+    series_encodings,
+    value_axis,
+)
 from comity.report.figures.style import LINE, Spec, by_name, span, wrapped
 
 _POINT = {"type": "point", "size": 55, "opacity": 1, "strokeWidth": 1.3}
 # In pixels: a figure's own padding, a value axis, and the least room between two points on a line.
 _MARGINS = 24
 _AXIS = 34
-_APART = 9
+_APART = 7
 
 
 def dots(plot: Plot) -> Spec:
@@ -39,7 +50,7 @@ def dots(plot: Plot) -> Spec:
     if right:
         text = {"type": "text", "align": "left", "x": width + 8, "fontSize": 11, "aria": False}
         layers.append({"mark": text, "encoding": at | {"text": {"field": "aside"}}})
-    unit = {"width": width, "height": step * len(plot.values("x")), "layer": layers}
+    unit = {"width": width, "height": step * len(plot.values("x")), "layer": layers, "resolve": ONE_KEY}
     return assembled(plot, unit, columns, width, {"scale": {"x": "independent"}})
 
 
@@ -55,18 +66,21 @@ def lines(plot: Plot) -> Spec:
     value, behind = value_axis(plot, "y", height)
     points, strokes = series_encodings(plot, plot.width - _MARGINS - left)
     xs = sorted({datum["x"] for datum in plot.data if datum["x"] is not None})
-    marked = set(xs[:: math.ceil(len(xs) * _APART / width)])
-    data = [datum | {"marked": datum["x"] in marked or bool(datum.get("published"))} for datum in plot.data]
+    marked = set(xs[:: max(1, math.ceil(len(xs) * _APART / width))])
+    lengths = Counter((datum.get("series"), datum.get("panel")) for datum in plot.data if datum["x"] is not None)
+    # A line of one point has no band, and would not be seen without its point.
+    data = [datum | {"lone": lengths[datum.get("series"), datum.get("panel")] == 1} for datum in plot.data]
+    data = [datum | {"marked": datum["x"] in marked or datum["lone"] or "published" in datum} for datum in data]
     axis: Spec = {"title": plot.x_title, "format": ",~r", "grid": False, "labelFlush": False, "labelSeparation": 4}
     if len(xs) <= 12:
-        axis |= {"values": xs, "labelOverlap": "greedy"}
+        axis |= {"values": xs, "labelOverlap": "parity"}
     else:
         axis |= {"tickCount": max(3, width // 50)} | ({"tickMinStep": 1} if all(x == int(x) for x in xs) else {})
     x = quantity("x", scale={"zero": False, "nice": False, "padding": 8}, axis=axis)
     joined, level = [{"filter": "isValid(datum.x) && !datum.published"}], [{"filter": "!isValid(datum.x)"}]
     band = {"x": x, "y": value | {"field": "low"}, "y2": {"field": "high"}, "color": strokes["color"]}
     # Many bands over each other would hide the lines.
-    opacity = 0.16 if len(plot.values("series")) <= 3 else 0.08
+    opacity = 0.15 if len(plot.values("series")) <= 2 else 0.07
     layers = [
         *behind,
         {"transform": joined, "mark": {"type": "area", "opacity": opacity, "aria": False}, "encoding": band},
@@ -86,19 +100,12 @@ def lines(plot: Plot) -> Spec:
             {"transform": level, "mark": {"type": "rule", "aria": False}, "encoding": {"y": value} | strokes},
             {"transform": level, "mark": _POINT | {"x": width}, "encoding": {"y": value} | points | CLICK},
         ]
-    if lone := _lone_points(plot):
-        data = [datum | {"lone": (datum.get("series"), datum.get("panel")) in lone} for datum in data]
+    if 1 in lengths.values():
         whisker = {"transform": [{"filter": "datum.lone"}], "mark": {"type": "rule", "aria": False}, "encoding": band}
         layers.insert(len(behind), whisker)
     resolve = {"scale": {"y": "shared" if plot.one_scale else "independent"}, "axis": {"x": "independent"}}
-    unit = {"width": width, "height": height, "layer": layers}
+    unit = {"width": width, "height": height, "layer": layers, "resolve": ONE_KEY}
     return assembled(replace(plot, data=data), unit, columns, width, resolve)
-
-
-def _lone_points(plot: Plot) -> set[tuple[object, object]]:
-    """The series with one point in a panel, whose band would have no width."""
-    places = [(datum.get("series"), datum.get("panel")) for datum in plot.data if datum["x"] is not None]
-    return {place for place in set(places) if places.count(place) == 1}
 
 
 def grid(plot: Plot, *, digits: int = 2, diverging: bool = False) -> Spec:

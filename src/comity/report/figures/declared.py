@@ -1,5 +1,6 @@
 """The figures that games declare, laid out for the size of the design. Whatever has no room is named."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -38,7 +39,7 @@ def gathered(view: View, wanted: Figure, layout: Layout, most: Mapping[str, int]
 
 
 def by_player(view: View, wanted: Figure) -> list[Block]:
-    """With many conditions, the players over all of them come first, and then each metric in the whole design."""
+    """With many conditions, the players over all of them come first, and then each leading metric in each."""
     conditions = len(view.conditions)
     partners = ("partner",) if wanted.facet and _has_few_partners(view, _FEW) else ()
     series = ("condition",) if 1 < conditions <= _FEW else ()
@@ -54,7 +55,9 @@ def by_player(view: View, wanted: Figure) -> list[Block]:
         medians = [datum | {"median": point.median} for datum, point in zip(plot.data, found.points, strict=False)]
         plot, caption = replace(plot, data=[*medians, *plot.data[len(medians) :]]), f"{caption} Ticks are medians."
     blocks = shown(view, wanted.title, caption.strip(), found, plot, dots)
-    for metric in wanted.metrics if conditions > _FEW else ():
+    leading = {"payoff_per_round", *view.own_metrics, *(name for game in view.games.values() for name in game.headline)}
+    leading |= {reference.metric for reference in view.references}
+    for metric in [metric for metric in wanted.metrics if metric in leading] if conditions > _FEW else ():
         blocks += _by_design(view, replace(wanted, metrics=[metric]))
     return blocks
 
@@ -94,6 +97,8 @@ def by_round(view: View, wanted: Figure) -> list[Block]:
     if len({point.at["round"] for point in found.points}) < (1 if wanted.metrics == ["activation"] else 2):
         return []
     caption = f"{wanted.caption} {_BANDS} A round counts the trials that have a value in it.".strip()
+    if any(settings.horizon == "random" for settings in view.conditions.values()):
+        found = _without_tail(found)
     found = _first_panels(found, layout, marks=5 * _MOST_MARKS)
     return exhibit(view, wanted.title, caption, found, _tidied(wanted, layout), lines, rule=wanted.mark)
 
@@ -174,6 +179,18 @@ def by_steered(view: View, wanted: Figure) -> list[Block]:
     caption = f"{wanted.caption} {_BANDS if counted else _DOTS} {'' if each else 'The players are pooled.'}".strip()
     found = _first_panels(found, layout)
     return exhibit(view, title, caption, found, layout, lines if counted else dots, rule=wanted.mark)
+
+
+def _without_tail(found: Points) -> Points:
+    """A few games of random length run very long, and would squeeze the rounds that most reach."""
+    trials: Counter[int] = Counter()
+    for point in found.points:
+        trials[point.at["round"]] += point.n
+    last = max(number for number, n in trials.items() if 10 * n >= max(trials.values()))
+    said = (
+        (f"the first {last} of {max(trials)} rounds, which a tenth of the trials reach",) if last < max(trials) else ()
+    )
+    return Points([point for point in found.points if point.at["round"] <= last], found.omitted + said, found.notes)
 
 
 def _items(view: View, wanted: Figure) -> tuple[str, ...]:

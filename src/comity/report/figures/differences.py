@@ -48,7 +48,8 @@ def effect_figures(view: View) -> list[Block]:
 
 def _forest(view: View, title: str, caption: str, table: pl.DataFrame) -> list[Block]:
     present = table["metric"].unique(maintain_order=True).to_list()
-    leading = [*(name for game in view.games.values() for name in game.headline), *view.own_metrics, *present]
+    headline = [name for game in view.games.values() for name in game.headline]
+    leading = [*headline[:1], *view.own_metrics, "payoff_per_round", *headline, *present]
     metrics = [metric for metric in dict.fromkeys(leading) if metric in present][:_MOST_METRICS]
     rows = [row for metric in metrics for row in table.filter(metric=metric).to_dicts()]
     if not rows:

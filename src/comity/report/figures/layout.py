@@ -1,5 +1,6 @@
 """From points to a plot: which factors go along the axis, into the key and into panels."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -84,6 +85,8 @@ def label_of(view: View, point: Point, factors: Sequence[str]) -> str:
     def part(factor: str) -> str:
         if factor == "metric":
             return metric_title(view, point.metric)
+        if factor == "condition":
+            return re.sub(r",(?=[\w.]+=)", ", ", point.at[factor])
         if factor == "player" and point.seat not in ("", "a") and "seat" not in point.at:
             return f"{point.at['player']} (seat {point.seat})"
         return view.factors.label(factor, point.at[factor])

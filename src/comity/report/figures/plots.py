@@ -16,6 +16,8 @@ and `link` opens its trials. Panels whose marks have the same `scale` run over t
 PAGE_WIDTH = 580
 GAP = 22
 CLICK = {"href": {"field": "link"}, "description": {"field": "tip"}}
+# Vega-Lite merges the keys of one domain, and the hidden key of the lines would hide that of the points.
+ONE_KEY = {"legend": {"color": "independent", "strokeDash": "independent"}}
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,7 @@ def series_encodings(plot: Plot, room: float) -> tuple[Spec, Spec]:
         "stroke": encoding(colours, keyed=True),
         "shape": encoding([look.shape for look in looks], keyed=True),
     }
-    # Vega-Lite merges the keys of one field, and a hidden one would hide the rest, so lines go by a copy of it.
-    strokes = {"color": encoding(colours), "strokeDash": encoding([list(look.dash) for look in looks])}
-    return points, {channel: own | {"field": "line"} for channel, own in strokes.items()}
+    return points, {"color": encoding(colours), "strokeDash": encoding([list(look.dash) for look in looks])}
 
 
 def assembled(plot: Plot, unit: Spec, columns: int, width: float, resolve: Spec | None = None) -> Spec:
@@ -135,6 +135,11 @@ def assembled(plot: Plot, unit: Spec, columns: int, width: float, resolve: Spec 
     if panels == [""]:
         return spec | unit
     titles = [wrapped(panel, width / 1.08) for panel in panels]
+    # A taller title would push its panel out of line with the labels of its rows.
+    for start in range(0, len(titles), columns):
+        tallest = max(map(len, titles[start : start + columns]))
+        for title in titles[start : start + columns]:
+            title[:0] = ["\u00a0"] * (tallest - len(title))
     header = {"title": None, "labelExpr": f"{json.dumps(titles)}[datum.value]", "labelPadding": 4}
     facet = {"field": "place", "type": "ordinal", "header": header}
     return spec | {"facet": facet, "columns": columns, "spacing": GAP, "spec": unit, "resolve": resolve or {}}
