@@ -126,10 +126,7 @@ def audit_figures(results: Results, experiment: str) -> list[Block]:
 def _audit(number: int, claim: Row, checks: Sequence[Row]) -> Figure:
     rows = {"The claim": claim} | {_CHECKS[row["check"]]: row for row in checks}
     data = [
-        _difference(row, label, row["verdict"], words(claim["metric"]))
-        | {
-            "aside": f"{row['verdict']}  {'(no value)' if row['difference'] is None else with_interval(row, 'difference')}"
-        }
+        _difference(row, label, row["verdict"], words(claim["metric"])) | {"aside": _aside(row)}
         for label, row in rows.items()
     ]
     plot = Plot(
@@ -148,3 +145,7 @@ def _audit(number: int, claim: Row, checks: Sequence[Row]) -> Figure:
     if "random" in {row["check"] for row in checks}:
         caption += " The last is the effect less that of random directions, and spans the least and the most of them."
     return Figure(f"Audit of claim {number}", caption, dots(plot))
+
+
+def _aside(row: Row) -> str:
+    return f"{row['verdict']}: {'no value' if row['difference'] is None else with_interval(row, 'difference')}"

@@ -124,7 +124,6 @@ def assembled(plot: Plot, unit: Spec, columns: int, width: float, resolve: Spec 
         values.append(
             {
                 "series": "",
-                "line": own.get("series", ""),
                 "place": places[own.get("panel", "")],
                 "floor": floor,
                 "ceiling": ceiling,
