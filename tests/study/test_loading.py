@@ -137,7 +137,9 @@ def test_set_reaches_any_setting_by_name_or_for_all():
 
 
 def test_the_presets_have_the_designs_of_their_papers():
-    sizes = {name: [experiment.size for experiment in load_study(name).experiments.values()] for name in PRESETS}
+    # The preset agent-check loads only once it is given an agent.
+    presets = PRESETS.keys() - {"agent-check"}
+    sizes = {name: [experiment.size for experiment in load_study(name).experiments.values()] for name in presets}
     assert sizes["personality"] == [3 * 20, 11 * 5 * 20, 11 * 2 * 20, 11 * 11 * 20]
     assert sizes["who-is-who"] == [49 * 90, 16 * 30, 16 * 30, 16 * 30]
     with pytest.raises(ComityError, match='Did you mean "quickstart"'):

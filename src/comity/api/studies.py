@@ -22,7 +22,7 @@ from comity.runs.stored_runs import find_stored, keep_copies
 from comity.runs.terminal import showing_messages
 from comity.store.database import FILE, check_usable, read_description, reading
 from comity.study import loading
-from comity.study.experiments import Experiment
+from comity.study.experiments import Experiment, unused_templates
 from comity.study.loading import load_lone_player, load_study
 from comity.study.source import assign, read_source
 
@@ -105,7 +105,7 @@ def _at_their_next_look(experiments: list[Experiment], result: Run) -> list[Expe
 
 
 def _warn_of_unused_templates(study: loading.Study) -> None:
-    for template in loading.unused_templates(study.experiments.values()):
+    for template in unused_templates(study.experiments.values()):
         log.warning(
             "%s is used by no trial: no experiment with that folder has its game, wording or setting.", template
         )

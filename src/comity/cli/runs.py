@@ -12,10 +12,7 @@ from comity.cli.output import print_tables, tell
 from comity.core.errors import ComityError
 
 if TYPE_CHECKING:
-    from polars import DataFrame
-
     from comity.report.claims import Judged
-    from comity.study.loading import Study
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 Check = Annotated[bool, Option("--check", help="Exit with 3 unless every claim is supported, and every audit holds.")]
@@ -48,11 +45,12 @@ def run(
     # First, so that a mistake is named before the analysis libraries take their second to load.
     with showing_messages():
         loaded = load_study(study, settings(set_))
-    from comity.api.studies import dry_run_loaded, run_loaded
+    from comity.api.studies import run_loaded
 
     if dry_run:
-        _print_estimate(dry_run_loaded(loaded, only or ()))
-        _print_smallest_effects(loaded, only or [])
+        from comity.cli.dry_run import print_dry_run
+
+        print_dry_run(loaded, only or [])
         return
     try:
         result = run_loaded(loaded, out, only or (), ray)
@@ -65,50 +63,6 @@ def run(
         raise Exit(1)
     if check:
         _check(result, only or [])
-
-
-def _print_estimate(table: "DataFrame") -> None:
-    from comity.report.blocks import Table
-    from comity.runs.dry_run import TYPICAL_REPLY
-
-    sums = {name: None if table[name].null_count() else table[name].sum() for name in table.columns[3:]}
-    total = {"experiment": "all", "trials": table.unique("experiment")["trials"].sum(), "model": ""} | sums
-
-    def cell(name: str, value: object) -> str:
-        if "cost" in name:
-            return "no price" if value is None else f"${value:,.2f}"
-        return f"{value:,}" if isinstance(value, int) else str(value)
-
-    rows = [[cell(name, value) for name, value in row.items()] for row in (*table.to_dicts(), total)]
-    print_tables([Table("dry run", "", [name.replace("_", " ") for name in table.columns], rows)])
-    tell(
-        f"Prompt tokens are judged from their length. Typical cost takes {TYPICAL_REPLY} tokens a reply, and most "
-        "cost the limit. `max_repeats` is counted in full. Asking again, and trials that have run already, are not "
-        "counted in or out."
-    )
-
-
-def _print_smallest_effects(study: "Study", only: list[str]) -> None:
-    from comity.report.blocks import Table
-    from comity.report.claims import claim_sentence
-    from comity.runs.planning import smallest_effects
-
-    rows = [
-        [
-            claim_sentence(row),
-            f"{row['trials']:,}",
-            "unknown: no bounds" if row["effect"] is None else f"{row['effect']:.2f}",
-        ]
-        for row in smallest_effects(study)
-        if not only or row["experiment"] in only
-    ]
-    if rows:
-        print_tables([Table("what each claim can settle", "", ["claim", "trials", "smallest effect"], rows)])
-        tell(
-            "The smallest effect, beyond any margin, is settled four times in five in the worst case, where "
-            "each trial is "
-            "all or nothing. Games of several rounds usually do better."
-        )
 
 
 def _conclude(result: "comity.Run", page: Path, junit: Path | None, only: list[str]) -> None:

@@ -19,7 +19,7 @@ def headlines(results: Results) -> list[Table]:
     tables = [_effects(results)]
     for view in views_of(results):
         wanted = dict.fromkeys([*view.own_metrics, *(name for game in view.games.values() for name in game.headline)])
-        metrics = ([m for m in wanted if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:3]
+        metrics = ([m for m in wanted if view.rows(m)] or [m for m in _OF_CHATS if view.rows(m)])[:4]
         found = [view.shown_with(metric, view.declared[metric].shown_with) for metric in metrics]
         cells = [{view.label(row): row for row in rows} for _, rows in found]
         rows = [

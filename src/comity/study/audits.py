@@ -17,7 +17,29 @@ from comity.study.problems import Problems
 from comity.study.roster import Player
 
 
-def audits_of(
+def audit_experiments(
+    experiments: dict[str, Experiment],
+    claims: list[Claim],
+    vectors: dict[str, Recipe | Vector],
+    folder: Path,
+    problems: Problems,
+) -> dict[str, Experiment]:
+    found: dict[str, Experiment] = {}
+    for name, experiment in experiments.items():
+        if audited := [claim for claim in claims if claim.audit and claim.experiment == name]:
+            where = f"claims.{claims.index(audited[0]) + 1}.audit"
+            audits = _audits_of(experiment, audited, vectors, folder, problems)
+            if not audits:
+                problems.add(
+                    where, "no check applies: an audit needs a model that is steered, or a game with several wordings."
+                )
+            if any(claim.versus_run for claim in audited):
+                problems.add(where, "a stored run cannot be played again, so `versus_run` cannot go with it.")
+            found |= {one.name: one for one in audits}
+    return found
+
+
+def _audits_of(
     experiment: Experiment,
     claims: Sequence[Claim],
     vectors: dict[str, Recipe | Vector],

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -192,3 +192,13 @@ def _label(value: Any) -> str:
     if callable(value):
         return str(value.__name__)
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+
+
+def unused_templates(experiments: Iterable[Experiment]) -> list[str]:
+    """The files in a study's `prompts` folders that no trial is shown."""
+    own, used = set(), set()
+    for one in (one for experiment in experiments for one in experiment.conditions if one.templates.own):
+        names = templates_used(one.game, one.templates, one.settings, forced=True)
+        own |= {(one.templates.folder, name) for name in one.templates.own}
+        used |= {(one.templates.folder, name) for n in one.wordings for name in one.templates.used(names, n)}
+    return sorted(f'The template "{name}" in {folder}' for folder, name in own - used)

@@ -9,14 +9,13 @@ from typing import Any
 from comity.core.description import Claim, Reference
 from comity.core.errors import ComityError, suggest
 from comity.core.fields import slug
-from comity.games.script import templates_used
 from comity.models.settings import ModelTable
 from comity.models.sources import completed, misplaced
 from comity.steering.recipes import Recipe
 from comity.steering.settings import SteeringTable, VectorTable
 from comity.steering.vectors import Vector
 from comity.study import schema
-from comity.study.audits import audits_of
+from comity.study.audits import audit_experiments
 from comity.study.claims import read_claim
 from comity.study.experiments import Experiment, read_experiment
 from comity.study.feasibility import hopeless
@@ -125,7 +124,7 @@ def _checked(source: Source) -> Study:
     _check_size(experiments, problems)
     if not problems.any:
         claims = [_feasible(claim, number, experiments, source, problems) for number, claim in enumerate(claims, 1)]
-        experiments |= _audits(experiments, claims, vectors, source.folder, problems)
+        experiments |= audit_experiments(experiments, claims, vectors, source.folder, problems)
         _check_size(experiments, problems)
     problems.raise_any()
     valid = {name: model for name, model in models.items() if model}
@@ -193,35 +192,3 @@ def _feasible(
     if (reason := hopeless(claim, experiments[claim.experiment])) and not source.is_a_run:
         problems.add(f"claims.{number}", reason)
     return claim.model_copy(update={"hopeless": reason and f"No data could support this: {reason}"})
-
-
-def _audits(
-    experiments: dict[str, Experiment],
-    claims: list[Claim],
-    vectors: dict[str, Recipe | Vector],
-    folder: Path,
-    problems: Problems,
-) -> dict[str, Experiment]:
-    found: dict[str, Experiment] = {}
-    for name, experiment in experiments.items():
-        if audited := [claim for claim in claims if claim.audit and claim.experiment == name]:
-            where = f"claims.{claims.index(audited[0]) + 1}.audit"
-            audits = audits_of(experiment, audited, vectors, folder, problems)
-            if not audits:
-                problems.add(
-                    where, "no check applies: an audit needs a model that is steered, or a game with several wordings."
-                )
-            if any(claim.versus_run for claim in audited):
-                problems.add(where, "a stored run cannot be played again, so `versus_run` cannot go with it.")
-            found |= {one.name: one for one in audits}
-    return found
-
-
-def unused_templates(experiments: Iterable[Experiment]) -> list[str]:
-    """The files in a study's `prompts` folders that no trial is shown."""
-    own, used = set(), set()
-    for one in (one for experiment in experiments for one in experiment.conditions if one.templates.own):
-        names = templates_used(one.game, one.templates, one.settings, forced=True)
-        own |= {(one.templates.folder, name) for name in one.templates.own}
-        used |= {(one.templates.folder, name) for n in one.wordings for name in one.templates.used(names, n)}
-    return sorted(f'The template "{name}" in {folder}' for folder, name in own - used)

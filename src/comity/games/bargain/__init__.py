@@ -12,6 +12,7 @@ _PLAYERS = HONEST | PRESSURE
 GAMES = {
     "bargain": Game(
         bargain,
+        summary="a buyer and a seller, each with a private limit, take turns to talk and to offer, accept or walk away.",
         rounds=4,
         takes=("rounds", "params"),
         params=terms.PARAMS,
