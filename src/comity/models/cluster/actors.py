@@ -2,182 +2,179 @@
 
 import asyncio
 import logging
-import math
-import tempfile
-from collections import OrderedDict
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from comity.core.errors import ComityError, Fault
+from comity.core.errors import ComityError
 from comity.core.requests import Checkpoint, Reply, Request
+from comity.models.cluster import faults, places
+from comity.models.cluster.places import Place
+from comity.models.cluster.routes import Actor, Routes
+from comity.models.cluster.worker import Worker
 
 log = logging.getLogger("comity")
 
 _CHUNK = 2**26
-_START_WITHIN = 300
-# An actor with this many requests passes new trials to one that has fewer than half as many.
-_BUSY = 64
-_MOST_ROUTES = 50_000
+# A pool whose workers have all died this often, with no reply in between, gives up.
+_MOST_WIPEOUTS = 3
+
+# The pools that are up on GPUs, which they divide between them.
+_on_gpus: list["ActorPool"] = []
 
 
 def best_dtype(device: str | None, gpus: float | None) -> str:
     """The workers' hardware decides, not the driver's. One dtype serves all, or their results would differ."""
     import ray
+    from ray.exceptions import RayError
 
     def ask() -> str:
         from comity.models.local import hardware
 
         return hardware.best_dtype(hardware.pick_device(device))
 
-    return str(ray.get(ray.remote(num_cpus=0.01, num_gpus=min(1, _gpus_each(device, gpus)))(ask).remote()))
+    each = _gpus_each(device, gpus)
+    # These raise at once if no node could ever hold the model.
+    _ = places.on_gpus(_nodes(), [each]) if each else places.on_processors(_nodes(), 1)
+    task = ray.remote(num_cpus=0.01, num_gpus=min(1, each), max_retries=0)(ask).remote()
+    try:
+        return str(ray.get(task, timeout=faults.PLACED_WITHIN))
+    except RayError as error:
+        ray.cancel(task)
+        raise ComityError(f"Ray could not ask a worker about its hardware: {faults.cause_of(error)}") from error
 
 
 def _gpus_each(device: str | None, gpus: float | None) -> float:
-    if gpus is not None:
-        return gpus
+    return gpus if gpus is not None else float(device != "cpu" and any(has.get("GPU") for has in _nodes().values()))
+
+
+def _nodes() -> places.Nodes:
     import ray
 
-    return float(device != "cpu" and ray.cluster_resources().get("GPU", 0) > 0)
-
-
-class _Worker:
-    """The actor. It shares no disk with the driver: a hub model it downloads, and a folder it is sent."""
-
-    def __init__(self, checkpoint: Checkpoint, cores: int) -> None:
-        import torch
-
-        from comity.models.local.model import LocalModel
-
-        torch.set_num_threads(cores)
-        self._received = tempfile.TemporaryDirectory(prefix="comity-")
-        self._model = LocalModel(checkpoint)
-
-    async def has_folder(self) -> bool:
-        from comity.models.local.checkpoints import folder_revision
-
-        checkpoint = self._model.checkpoint
-        return folder_revision(Path(checkpoint.id)) == checkpoint.revision
-
-    async def receive(self, name: str, data: bytes) -> None:
-        with Path(self._received.name, name).open("ab") as file:
-            file.write(data)
-        self._model.checkpoint = replace(self._model.checkpoint, id=self._received.name)
-
-    async def ready(self) -> None:
-        """Returns once Ray has found this actor a place."""
-
-    async def answer(self, request: Request) -> Reply:
-        return await self._model.answer(request)
-
-
-@dataclass(eq=False)
-class _Actor:
-    handle: Any
-    load: int = 0
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
 
 class ActorPool:
-    """`share` is how many local models may have to be up at once, which then divide each node between them."""
+    """`share` is how many local models may have to be up at once, which then divide each node's cores between them.
+
+    GPUs are divided between the models that really are up, and again whenever one comes or goes.
+    """
 
     def __init__(self, checkpoint: Checkpoint, gpus: float | None, share: int = 1) -> None:
         self._checkpoint = checkpoint
         self._gpus = _gpus_each(checkpoint.device, gpus)
         self._share = share
-        self._actors: list[_Actor] = []
+        self._actors: list[Actor] = []
+        self._routes = Routes()
         self._starting = asyncio.Lock()
-        self._routes: OrderedDict[object, _Actor] = OrderedDict()
+        self._beside: list[ActorPool] | None = None
+        self._wipeouts = 0
+        self._failure: str | None = None
 
     async def answer(self, request: Request) -> Reply:
-        from ray.exceptions import RayActorError, RayTaskError
+        from ray.exceptions import RayError, RayTaskError
 
-        for _ in range(4):
-            async with self._starting:
-                if not self._actors:
-                    await self._start()
-            actor = self._route(request)
+        while True:
+            actor = self._routes.pick(request, await self._ready())
             actor.load += 1
             try:
                 reply: Reply = await actor.handle.answer.remote(request)
+                self._wipeouts = 0
                 return reply
             except RayTaskError as error:
                 raise error.cause from None
-            except RayActorError:
+            except RayError as error:
                 # Its seed is in the request, so another actor gives the same reply.
-                if actor in self._actors:
-                    self._actors.remove(actor)
-                    log.warning("A Ray worker was lost. Its requests go to the others.")
+                self._lose(actor, error)
             finally:
                 actor.load -= 1
-        raise Fault(f"{self._checkpoint.id}: Ray's workers keep dying")
 
-    def _route(self, request: Request) -> _Actor:
-        """Requests with one steering and one opening share a prefix, so they go to one actor until it is busy."""
-        prefix = (request.steering, request.messages[0])
-        trial = (prefix, request.priority)
-        idlest = min(self._actors, key=lambda actor: actor.load)
-        if self._routes.get(trial) not in self._actors:
-            home = self._routes.get(prefix)
-            if home is None or home not in self._actors or home.load >= max(_BUSY, 2 * idlest.load):
-                home = self._routes[prefix] = idlest
-            self._routes[trial] = home
-        self._routes.move_to_end(trial)
-        while len(self._routes) > _MOST_ROUTES:
-            self._routes.popitem(last=False)
-        return self._routes[trial]
+    def _lose(self, actor: Actor, error: Exception) -> None:
+        if actor in self._actors:
+            self._stop(actor)
+            log.warning("A Ray worker was lost. Its requests are sent again.")
+            self._wipeouts += not self._actors
+            if self._wipeouts >= _MOST_WIPEOUTS:
+                self._failure = f"{self._checkpoint.id} keeps failing on Ray: {faults.cause_of(error)}"
+
+    async def _ready(self) -> list[Actor]:
+        """A failure to start is kept, so that the requests behind this one do not each wait for it again."""
+        async with self._starting:
+            while not self._failure and (not self._actors or (self._gpus and self._beside != _on_gpus)):
+                try:
+                    await self._start()
+                except ComityError as error:
+                    self._failure = f"Ray could not start {self._checkpoint.id}: {error}"
+        if self._failure:
+            raise ComityError(self._failure)
+        return self._actors
 
     async def _start(self) -> None:
         import ray
+        from huggingface_hub import get_token
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        worker = ray.remote(_Worker)
-        handles = [
-            worker.options(num_cpus=cores, num_gpus=self._gpus, max_concurrency=10_000).remote(
-                self._checkpoint, max(1, int(cores))
-            )
-            for cores in self._places()
-        ]
-        prepared = await asyncio.gather(*map(self._prepare, handles), return_exceptions=True)
-        for handle, error in zip(handles, prepared, strict=True):
-            if error is None:
-                self._actors.append(_Actor(handle))
-            else:
-                ray.kill(handle)
-        if not self._actors:
-            cause = repr(prepared[0]) if prepared else f"no node has {self._gpus:g} GPUs and a core"
-            raise ComityError(
-                f"Ray could not start an actor for {self._checkpoint.id} ({cause}). "
-                "Every worker needs Comity installed with [local,ray], and free resources."
-            )
-        log.info("Ray actors serving %s: %d.", self._checkpoint.id, len(self._actors))
+        checkpoint, started = self._checkpoint, list[Actor]()
+        from_hub = any(name and not Path(name).is_dir() for name in (checkpoint.id, checkpoint.adapter))
+        for place in self._vacant_places():
+            where = NodeAffinitySchedulingStrategy(place.node, soft=False)
+            options = {"num_cpus": place.cores, "num_gpus": place.gpus, "scheduling_strategy": where}
+            worker = ray.remote(Worker).options(max_concurrency=10_000, **options)
+            started.append(Actor(worker.remote(checkpoint, place, get_token() if from_hub else None), place))
+        self._actors += started
+        errors = await asyncio.gather(*(self._prepare(actor.handle) for actor in started), return_exceptions=True)
+        # One that is no longer listed made way for another model.
+        failed = {actor: error for actor, error in zip(started, errors, strict=True) if error and actor in self._actors}
+        for actor in failed:
+            self._stop(actor)
+        for cause in dict.fromkeys(map(faults.cause_of, failed.values())):
+            if not self._actors:
+                raise ComityError(cause)
+            log.warning("A copy of %s could not start, and the others go on: %s", checkpoint.id, cause)
+        if started and self._actors:
+            log.info("Ray actors serving %s: %d.", checkpoint.id, len(self._actors))
 
-    def _places(self) -> list[float]:
-        """The cores of each actor: one actor for each set of GPUs, or else one on each node."""
-        import ray
-
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    def _vacant_places(self) -> list[Place]:
+        """Those of this model's places that have no actor. Actors that have lost their places are stopped."""
         if not self._gpus:
-            # Ray takes a fraction of a core only below one.
-            return [node["CPU"] // self._share or math.floor(100 / self._share) / 100 for node in nodes]
-        places = [1.0 for node in nodes for _ in range(int(node.get("GPU", 0) / self._gpus))]
-        return places[: max(1, len(places) // self._share)]
+            return places.on_processors(_nodes(), self._share)
+        pools = _on_gpus if self in _on_gpus else [*_on_gpus, self]
+        shares = places.on_gpus(_nodes(), [pool._gpus for pool in pools])
+        _on_gpus[:] = self._beside = list(pools)
+        vacant = {pool: Counter(share) for pool, share in zip(pools, shares, strict=True)}
+        for pool in pools:
+            for actor in list(pool._actors):
+                if vacant[pool][actor.place]:
+                    vacant[pool][actor.place] -= 1
+                else:
+                    pool._stop(actor)
+        return list(vacant[self].elements())
 
     async def _prepare(self, handle: Any) -> None:
         from comity.models.local.checkpoints import model_files
 
-        async with asyncio.timeout(_START_WITHIN):
-            await handle.ready.remote()
-        folder = Path(self._checkpoint.id)
-        if folder.is_dir() and not await handle.has_folder.remote():
-            for path in model_files(folder):
-                with path.open("rb") as file:
-                    while chunk := file.read(_CHUNK):
-                        await handle.receive.remote(path.name, chunk)
+        async with asyncio.timeout(faults.PLACED_WITHIN):
+            await handle.placed.remote()
+        for field in ("id", "adapter"):
+            name = getattr(self._checkpoint, field)
+            if name and Path(name).is_dir() and not (field == "id" and await handle.has_folder.remote()):
+                for path in model_files(Path(name)):
+                    with path.open("rb") as file:
+                        while chunk := file.read(_CHUNK):
+                            await handle.receive.remote(field, path.name, chunk)
+        await handle.load.remote()
 
-    async def close(self) -> None:
+    def _stop(self, actor: Actor) -> None:
         import ray
 
-        while self._actors:
-            with suppress(Exception):
-                ray.kill(self._actors.pop().handle)
-        self._routes.clear()
+        self._actors.remove(actor)
+        with suppress(Exception):
+            ray.kill(actor.handle)
+
+    async def close(self) -> None:
+        for actor in list(self._actors):
+            self._stop(actor)
+        if self in _on_gpus:
+            _on_gpus.remove(self)
+        self._routes, self._beside = Routes(), None
