@@ -22,11 +22,13 @@ from transformers import AutoModelForCausalLM
 from comity.core.requests import Message
 from comity.models.local import hardware
 from comity.models.local.checkpoints import locate, weights_folder
+from comity.models.local.engines import start_engine
+from comity.models.local.rows import Row
 from comity.models.local.tokens import Codec
 from comity.steering.llama_cpp import write_gguf
 from comity.steering.vectors import Vector, load_vector
 from comity.store import journal
-from comity.store.database import get_about, reading
+from comity.store.database import reading
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 _ONE_AT_A_TIME = 4
@@ -50,9 +52,10 @@ class Sample:
 
 def sample_of(out: Path, quantize: str | None, steered: bool) -> Sample:
     with reading(out / "run") as database:
-        model = get_about(database)["models"]["smol"]
-        which = "WHERE a = 'agreeableness+1'" if steered else f"ORDER BY place LIMIT {_UNSTEERED_BATCH}"
-        owners = database.execute(f"SELECT coalesce(chat, trial) FROM trials {which}").fetchall()
+        model = json.loads(database.execute("SELECT value FROM about WHERE key = 'models'").fetchone()[0])["smol"]
+        which = "AND player = 'agreeableness+1'" if steered else f"ORDER BY place LIMIT {_UNSTEERED_BATCH}"
+        query = f"SELECT coalesce(chat, trial) FROM trials JOIN seats USING (id) WHERE seat = 'a' {which}"
+        owners = database.execute(query).fetchall()
         games = [[call for call in journal.exchanges(database, owner) if call["seat"] == "a"] for (owner,) in owners]
     codec = Codec.load(weights_folder(locate(model["id"])), model["id"])
     steps = [[call["request"] for call in calls if call["purpose"] == calls[0]["purpose"]] for calls in games]
@@ -69,10 +72,10 @@ def sample_of(out: Path, quantize: str | None, steered: bool) -> Sample:
 
 
 def time_peer(name: str, options: argparse.Namespace) -> dict[str, float]:
-    sample = sample_of(options.out, options.quantize, steered=name != "openvino")
+    sample = sample_of(options.out, options.quantize, steered=name not in ("openvino", "replay"))
     if name == "openvino":
         return _openvino(sample, options.openvino_python)
-    peers = {"llama-server": _llama_server, "llama-native": _llama_native}
+    peers = {"llama-server": _llama_server, "llama-native": _llama_native, "replay": _replay}
     with torch.inference_mode():
         return peers[name](sample) if name in peers else _transformers(sample, name)
 
@@ -110,20 +113,21 @@ def _transformers(sample: Sample, name: str) -> dict[str, float]:
     return {"decisions": sum(map(len, batches)), "seconds": time.perf_counter() - started, "reused": 0}
 
 
-def _gguf(sample: Sample, dtype: str | None = None) -> Path:
+def _gguf(sample: Sample, kind: str | None = None) -> Path:
+    """The weights in the sample's dtype, or as llama.cpp converts them to another `kind`."""
     from kit.llama_cpp import write_model
 
-    if not (path := sample.out / f"{dtype or sample.dtype}.gguf").exists():
-        write_model(path, sample.model, dtype or sample.dtype)
-    if not sample.quantize:
+    if not (path := sample.out / f"{sample.dtype}.gguf").exists():
+        write_model(path, sample.model, sample.dtype)
+    if not (kind := "Q8_0" if sample.quantize else kind):
         return path
-    if not (quantized := sample.out / "q8_0.gguf").exists():
+    if not (converted := sample.out / f"{kind}.gguf").exists():
         import llama_cpp as llama
 
         settings = llama.llama_model_quantize_default_params()
-        settings.ftype = llama.LLAMA_FTYPE_MOSTLY_Q8_0
-        assert llama.llama_model_quantize(bytes(path), bytes(quantized), ctypes.byref(settings)) == 0
-    return quantized
+        settings.ftype = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind}")
+        assert llama.llama_model_quantize(bytes(path), bytes(converted), ctypes.byref(settings)) == 0
+    return converted
 
 
 def _kept(sample: Sample) -> list[int]:
@@ -137,7 +141,7 @@ def _kept(sample: Sample) -> list[int]:
 def _openvino(sample: Sample, python: str) -> dict[str, float]:
     """It reads no bfloat16 from a GGUF file, so it gets float16 weights, and converts them as it loads."""
     job = {
-        "model": str(_gguf(sample, "float16")),
+        "model": str(_gguf(sample, "F16")),
         "precision": {"float32": "f32", "bfloat16": "bf16"}[sample.dtype],
         "threads": torch.get_num_threads(),
         **{name: getattr(sample, name) for name in ("before", "prompts", "tokens")},
@@ -146,6 +150,23 @@ def _openvino(sample: Sample, python: str) -> dict[str, float]:
     said = subprocess.run(command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True).stdout
     reused = sum(_kept(sample)) / sum(map(len, sample.prompts))
     return {"decisions": len(sample.prompts), "reused": reused, **json.loads(said.splitlines()[-1])}
+
+
+def _replay(sample: Sample) -> dict[str, float]:
+    """The engine itself on the very job that OpenVINO gets: unsteered, greedy, and with no options to score."""
+    engine = start_engine(_load(sample).requires_grad_(False), quantize=sample.quantize)
+
+    def generate(prompts: list[list[int]], tokens: int) -> int:
+        for row in (rows := [Row(prompt, max_tokens=tokens) for prompt in prompts]):
+            engine.add(row)
+        while engine.busy:
+            engine.step()
+        return sum(row.computed - tokens + 1 for row in rows)
+
+    generate(sample.before, 1)
+    started, read = time.perf_counter(), generate(sample.prompts, sample.tokens)
+    seconds = time.perf_counter() - started
+    return {"decisions": len(sample.prompts), "seconds": seconds, "reused": 1 - read / sum(map(len, sample.prompts))}
 
 
 def _llama_server(sample: Sample) -> dict[str, float]:

@@ -33,7 +33,7 @@ from comity.steering.traits import BIG_FIVE
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TOKENS = 48
 PARTNERS = ["always-cooperate", "always-defect", "random-0.3", "random-0.5", "random-0.7"]
-PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "openvino"]
+PEERS = ["generate", "repeng", "batched", "llama-server", "llama-native", "openvino", "replay"]
 # Seconds of steps between two samples of the limit.
 SAMPLE_EVERY = 6
 

@@ -36,8 +36,8 @@ def _packed(levels: int, weight: Tensor, bias: Tensor | None) -> Product:
 
     def product(inputs: Tensor) -> Tensor:
         whole, scales = rounded(inputs.reshape(-1, inputs.shape[-1]).contiguous(), size)
-        arguments = (whole, 1.0, 128, packed, steps, zeros, None, 1.0, 0, inputs.dtype, "none", [], "")
-        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(*arguments).mul_(scales.to(inputs.dtype))
+        arguments = (whole, 1.0, 128, packed, steps, zeros, None, 1.0, 0, inputs.dtype)
+        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(*arguments, "none", [], "").mul_(scales.to(inputs.dtype))
         return (outputs if bias is None else outputs.add_(bias)).view(*inputs.shape[:-1], -1)
 
     return product

@@ -69,12 +69,14 @@ class Fused:
 
     def __init__(self, spans: Sequence[Span], window: int | None, upload: Upload, device: torch.device) -> None:
         self._window = (window - 1 if window else -1, 0)
-        self._calls, tokens = [], []
+        self._calls: list[tuple[bool, list[Sent], int, int]] = []
+        tokens = []
         for batch in _within(spans, _MOST_SLOTS.get(device.type, _MOST_SLOTS_ON_A_GPU)):
             whole = joined(batch, window)
             starts = (whole.entry_starts, whole.slot_starts)
             arrays = [upload.add(array, np.int32) for array in (whole.tokens, whole.slots, *starts)]
-            self._calls.append((batch[0].causal, arrays, *(int(np.diff(each).max()) for each in starts)))
+            most_entries, most_slots = (int(np.diff(each).max()) for each in starts)
+            self._calls.append((batch[0].causal, arrays, most_entries, most_slots))
             tokens.append(whole.tokens)
         self._places = upload.add(places_of(np.concatenate(tokens)))
 

@@ -54,5 +54,5 @@ def download(results: Sequence[Tensor]) -> list[NDArray[Any]]:
     if not results:
         return []
     whole = torch.cat([result.to(results[0].device).flatten().float() for result in results]).cpu()
-    parts = whole.split([result.numel() for result in results])
+    parts = torch.split(whole, [result.numel() for result in results])
     return [part.view(result.shape).numpy() for part, result in zip(parts, results, strict=True)]
