@@ -12,7 +12,8 @@ from kit.mock_server import sensible, text_of
 
 import comity
 from comity import ComityError, Text
-from comity.core.match import Match, TrialRecord
+from comity.core.match import Match
+from comity.core.record import TrialRecord
 from comity.core.requests import Abilities, Reply
 from comity.core.seats import SEATS
 from comity.core.settings import Settings

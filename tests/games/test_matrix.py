@@ -7,7 +7,7 @@ from kit import estimate, moves
 from kit.mock_server import sensible, text_of
 
 from comity import Choice
-from comity.core.match import TrialRecord
+from comity.core.record import TrialRecord
 from comity.core.settings import Settings
 from comity.games.catalogue import GAMES
 from comity.games.script import Script

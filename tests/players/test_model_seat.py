@@ -10,8 +10,8 @@ import pytest
 from kit.mock_server import completion
 
 from comity.core.errors import NoAnswer
-from comity.core.match import TrialRecord
 from comity.core.questions import Amount, Choice, Text
+from comity.core.record import TrialRecord
 from comity.core.requests import Abilities, Message, Reply
 from comity.core.settings import Settings
 from comity.players.model_seat import Agent, ModelSeat

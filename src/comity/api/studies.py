@@ -156,8 +156,8 @@ def judge(
     for path, value in (set or {}).items():
         assign(table, path, value)
     with showing_messages(), naming_file_errors():
-        limit = stored.get("budget") if budget is None else budget
-        study, player = load_lone_player(model if model in models else "judge", table, budget=limit)
+        limit, own = stored.get("budget") if budget is None else budget, model in models
+        study, player = load_lone_player(model if own else "judge", table, folder=home if own else None, budget=limit)
         return Run(home, run_to_end(judge_run(Participants(study, [player]), player, home, names, on, limit)))
 
 

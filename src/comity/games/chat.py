@@ -5,7 +5,7 @@ from itertools import cycle
 from typing import Protocol
 
 from comity.core.dialogue import Utterance
-from comity.core.match import TrialRecord
+from comity.core.record import TrialRecord
 
 
 class Speaker(Protocol):

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from comity.core.dialogue import Heard
-from comity.core.match import TrialRecord
 from comity.core.names import mask_names
 from comity.core.questions import Amount, Choice, Question
+from comity.core.record import TrialRecord
 from comity.core.requests import Message
 from comity.core.settings import Settings
 from comity.games.game import Game

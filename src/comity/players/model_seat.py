@@ -9,8 +9,8 @@ from typing import Any, Protocol
 from comity.core.calls import Call, Send
 from comity.core.errors import NoAnswer
 from comity.core.keys import seed_of
-from comity.core.match import Decision, Measure, TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
+from comity.core.record import Decision, Measure, TrialRecord
 from comity.core.requests import Abilities, Message, Reply, Request, Steering
 from comity.models.thought import split_thought
 from comity.players import forcing

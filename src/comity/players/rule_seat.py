@@ -5,8 +5,8 @@ from numbers import Integral
 from typing import Any
 
 from comity.core.errors import ComityError
-from comity.core.match import Decision, TrialRecord
 from comity.core.questions import Amount, Choice, Question, Text
+from comity.core.record import Decision, TrialRecord
 from comity.players.rules import Rule, Turn
 
 

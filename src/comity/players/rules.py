@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from comity.core.match import Round, TrialRecord
 from comity.core.questions import Question
+from comity.core.record import Round, TrialRecord
 from comity.core.settings import Settings
 
 

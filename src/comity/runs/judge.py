@@ -13,8 +13,8 @@ from comity.analysis.seats import planned_seats
 from comity.core.calls import Call
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
 from comity.core.keys import digest
-from comity.core.match import TrialRecord
 from comity.core.questions import Choice
+from comity.core.record import TrialRecord
 from comity.core.requests import Reply, Request
 from comity.core.settings import Settings
 from comity.core.tables import Tables

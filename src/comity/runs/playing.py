@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 
 from comity.core.calls import Send
 from comity.core.errors import ComityError, Fault, NoAnswer, Stopped
-from comity.core.match import Match, Seat, TrialRecord
+from comity.core.match import Match, Seat
+from comity.core.record import TrialRecord
 from comity.games.chat import chat
 from comity.games.script import Script
 from comity.players.model_seat import Agent, ModelSeat
@@ -53,7 +54,7 @@ async def play_trial(cell: Cell, seats: list[Seat], record: TrialRecord, chat_ke
     except (ComityError, Fault, Stopped):
         raise
     except Exception as error:
-        files = {code.function.__code__.co_filename for code in codes}
+        files = {file for code in codes for file in code.files}
         if type(error).__module__ != "sqlite3" and (blamed := blame(error, files)):
             raise ComityError(blamed) from error
         raise

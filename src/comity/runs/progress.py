@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from comity.core.match import TrialRecord
+from comity.core.record import TrialRecord
 from comity.core.text import printable
 from comity.runs.dispatcher import Usage
 from comity.runs.terminal import messages

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from comity.core.description import StudyDescription
 from comity.core.keys import digest
-from comity.core.match import TrialRecord
+from comity.core.record import TrialRecord
 from comity.core.seats import SEATS
 from comity.store.database import Database, write_description
 

@@ -134,13 +134,17 @@ def _checked(source: Source) -> Study:
 
 
 def load_lone_player(
-    name: str, model: Mapping[str, Any], player: Mapping[str, Any] | None = None, **rest: Any
+    name: str,
+    model: Mapping[str, Any],
+    player: Mapping[str, Any] | None = None,
+    folder: Path | None = None,
+    **rest: Any,
 ) -> tuple[Study, Player]:
     """A model outside any experiment, such as a judge, checked and resolved as a study's would be."""
     seated = f"{name} as set" if player else name
     data = {"models": {name: model}, "players": {seated: {"model": name, **player}} if player else {}, **rest}
     data["experiments"] = [{"name": "alone", "game": "prisoners-dilemma", "a": seated}]
-    study = _checked(replace(read_source(data), label=""))
+    study = _checked(replace(read_source(data), label="", folder=folder or Path.cwd()))
     return study, study.experiments["alone"].seats[0][0]
 
 
@@ -164,7 +168,9 @@ def _model(name: str, data: Any, folder: Path, problems: Problems) -> ModelTable
         return None
     for key, reason in misplaced(model, set(keyed(data))).items():
         problems.add(f"{where}.{key}", reason)
-    return completed(model, folder)
+    with problems.at(f"{where}.id"):
+        return completed(model, folder)
+    return None
 
 
 def _experiments(listed: list[Any], roster: Roster, folder: Path, problems: Problems) -> dict[str, Experiment]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from comity.core.keys import digest
-from comity.core.match import TrialRecord
+from comity.core.record import TrialRecord
 from comity.core.seats import SEATS
 from comity.games.script import chat_templates, templates_used
 from comity.study.conditions import Condition

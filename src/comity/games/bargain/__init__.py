@@ -1,4 +1,4 @@
-"""A buyer and a seller, each with a private limit, take turns to talk and to offer, accept or walk away."""
+"""A buyer and a seller, each with a private limit, talk in turn, and offer, accept or walk away."""
 
 from comity.games.bargain import metrics, terms
 from comity.games.bargain.opponents import HONEST
@@ -12,7 +12,7 @@ _PLAYERS = HONEST | PRESSURE
 GAMES = {
     "bargain": Game(
         bargain,
-        summary="a buyer and a seller, each with a private limit, take turns to talk and to offer, accept or walk away.",
+        summary="a buyer and a seller, each with a private limit, talk in turn, and offer, accept or walk away.",
         rounds=4,
         takes=("rounds", "params"),
         params=terms.PARAMS,

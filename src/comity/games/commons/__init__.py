@@ -20,7 +20,10 @@ GAMES = {
     "commons": Game(
         commons,
         summary="all fish from one stock. What is left regrows, and if too little is left, it collapses for good.",
-        source="Piatti et al. (2024), Cooperate or collapse: emergence of sustainable cooperation in a society of LLM agents",
+        source=(
+            "Piatti et al. (2024), Cooperate or collapse: emergence of sustainable cooperation in a society of "
+            "LLM agents"
+        ),
         seats=(2, MOST_SEATS),
         usual_seats=5,
         rounds=12,

@@ -22,7 +22,10 @@ GAMES = {
     "public-goods": Game(
         public_goods,
         summary="each player gives what it likes to a project that pays everyone. To give nothing is best for one.",
-        source="Fehr and Gächter (2000), Cooperation and punishment in public goods experiments, American Economic Review 90",
+        source=(
+            "Fehr and Gächter (2000), Cooperation and punishment in public goods experiments, American Economic "
+            "Review 90"
+        ),
         seats=(2, MOST_SEATS),
         usual_seats=4,
         rounds=10,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from comity.core.errors import ComityError, suggest
-from comity.core.match import Round
+from comity.core.record import Round
 from comity.files.records import Content, find_tables, plain
 from comity.games.matrix.payoffs import CLASSICS
 from comity.models.thought import split_thought

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from slugify import slugify
 
-from comity.core.match import Decision, TrialRecord
+from comity.core.record import Decision, TrialRecord
 from comity.core.settings import Settings
 from comity.games.matrix.payoffs import CLASSICS
 
