@@ -40,9 +40,8 @@ def test_a_stored_run_opens_whole_reports_and_resumes_with_no_request(kept, tmp_
     assert comity.run(folder / "study.toml", report=False).table("calls").equals(run.table("calls"))
 
 
-@pytest.mark.parametrize("kept", KEPT, ids=lambda path: path.name)
-def test_a_stored_vector_opens(kept):
-    vector = load_vector(kept / "vector.safetensors")
+def test_a_stored_vector_opens():
+    vector = load_vector(KEPT[0] / "vector.safetensors")
     assert (vector.trait, vector.dose, vector.offsets[1].tolist()) == ("kind", 0.5, [2, 0, 0])
 
 

@@ -45,7 +45,7 @@ class _Dynamics:
         shape = self._at_first.shape
 
         def slope(time: float, lead: Floats) -> Floats:
-            return (self.shares(time, lead.reshape(shape)) - 1 / shape[1]).ravel()
+            return np.asarray((self.shares(time, lead.reshape(shape)) - 1 / shape[1]).ravel())
 
         start = np.zeros(shape).ravel()
         solved = solve_ivp(slope, (0, times[-1]), start, t_eval=times, atol=tolerance, rtol=1e-12, max_step=25)

@@ -118,8 +118,8 @@ def _character(character: str) -> str:
 
 
 def _is_latin(character: str) -> bool:
-    letter, *accents = unicodedata.normalize("NFD", character)
-    return " " <= letter <= "~" and (not accents or (ord(character) < 256 and letter.isalpha()))
+    letter = unicodedata.normalize("NFD", character)[0]
+    return " " <= letter <= "~" and (letter == character or (ord(character) < 256 and letter.isalpha()))
 
 
 def _width(text: str) -> float:
