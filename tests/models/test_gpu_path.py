@@ -27,16 +27,23 @@ from comity.models.local.rows import Row
 aten = torch.ops.aten
 
 
-def documented_varlen_attn(query, key, value, cu_q, cu_k, max_q, max_k, *, return_aux, scale, window_size, enable_gqa):
+def documented_varlen_attn(
+    query, key, value, cu_seq_q, cu_seq_k, max_q, max_k, *, return_aux, scale, window_size, enable_gqa
+):
     """What torch's docstring says, with the window aligned to each sequence's end, as flash attention has it."""
-    assert cu_q.dtype == cu_k.dtype == torch.int32
-    assert (cu_q.diff().max(), cu_k.diff().max(), cu_q[-1], cu_k[-1]) == (max_q, max_k, len(query), len(key))
+    assert cu_seq_q.dtype == cu_seq_k.dtype == torch.int32
+    assert (cu_seq_q.diff().max(), cu_seq_k.diff().max(), cu_seq_q[-1], cu_seq_k[-1]) == (
+        max_q,
+        max_k,
+        len(query),
+        len(key),
+    )
     assert query.stride(2) == key.stride(2) == value.stride(2) == 1
     assert return_aux.lse and (enable_gqa or query.shape[1] == key.shape[1])
     (left, right), outputs, masses = window_size, [], []
     for q, k, v in zip(
-        query.tensor_split(cu_q[1:-1].tolist()),
-        *(each.tensor_split(cu_k[1:-1].tolist()) for each in (key, value)),
+        query.tensor_split(cu_seq_q[1:-1].tolist()),
+        *(each.tensor_split(cu_seq_k[1:-1].tolist()) for each in (key, value)),
         strict=True,
     ):
         k, v = (each.repeat_interleave(q.shape[1] // k.shape[1], 1) for each in (k, v))

@@ -93,8 +93,13 @@ class Fused:
             fold = 1 if causal else query.shape[1] // heads
             asked = query.index_select(0, tokens).view(len(tokens), -1, fold, width).transpose(1, 2).flatten(0, 1)
             means, masses = varlen.varlen_attn(
-                *(asked, known[..., :width], known[..., width:]),
-                *(entry_starts * fold, slot_starts, most_entries * fold, most_slots),
+                asked,
+                known[..., :width],
+                known[..., width:],
+                cu_seq_q=entry_starts * fold,
+                cu_seq_k=slot_starts,
+                max_q=most_entries * fold,
+                max_k=most_slots,
                 return_aux=varlen.AuxRequest(lse=True),
                 scale=scale,
                 window_size=self._window if causal else (-1, -1),
