@@ -1,20 +1,80 @@
-import math
-from itertools import combinations
+"""The kinds of chart, as they are drawn."""
 
-from comity.report.charts import heatmap, scatter
+import math
+import re
+from itertools import combinations
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from comity.report.blocks import Figure
+from comity.report.figures.charts import dots, grid, lines
+from comity.report.figures.factors import natural
+from comity.report.figures.plots import Plot
+from comity.report.figures.scatter import scatter
+from comity.report.figures.style import MOST_SERIES, as_text, look_of, span, wrapped
+from comity.report.rendering import as_svg, draw, size_of
+
+LONG = "a-very-long-model-name:agreeableness@16-20+1,conscientiousness-1 'with' \"quotes\" </text> & \\"
+
+
+def texts(svg):
+    """Each label, with its lines joined and no spaces."""
+    found = ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")
+    return [re.sub(r"\s", "", "".join(text.itertext())) for text in found]
+
+
+@given(st.text(max_size=200), st.integers(20, 300))
+def test_a_wrapped_label_fits_and_loses_nothing(text, room):
+    parts = wrapped(text, room)
+    assert "".join("".join(parts).split()) == "".join(as_text(text).split())
+    assert all(span(line) <= room for line in parts)
+
+
+def test_items_sort_naturally():
+    names = ["", "-1", "1", "2", "10", "place 2", "Place 10", "random-0.25", "random-0.3"]
+    assert sorted(names[1::2] + names[::2], key=natural) == names
+
+
+def test_every_series_differs_from_every_other_without_its_colour():
+    assert len({(look.shape, tuple(look.dash)) for look in map(look_of, range(MOST_SERIES))}) == MOST_SERIES
+    assert len({(look.shape, look.hollow) for look in map(look_of, range(16))}) == 16
+
+
+@pytest.mark.parametrize("chart", [dots, lines, grid])
+def test_long_labels_are_whole_in_a_figure_that_a_phone_can_show(chart):
+    data = [
+        {"x": x if chart is lines else f"{LONG}x{x}", "series": f"{LONG}s{series}", "panel": f"{LONG}p{panel}"}
+        | {"estimate": x + series}
+        for x in (1, 2)
+        for series in (1, 2)
+        for panel in (1, 2, 3)
+    ]
+    svg = as_svg(chart(Plot(data)))
+    labels = {
+        datum[key].replace(" ", "") for datum in data for key in ("series", "panel", "x") if datum[key] not in (1, 2)
+    }
+    assert labels <= set(texts(svg))
+    assert "…" not in svg and size_of(svg)[0] <= 640
+
+
+def test_a_figure_is_saved_without_links_and_shown_with_named_ones(tmp_path):
+    data = [{"x": "a", "series": "b", "estimate": 1, "tip": 'a & "b"', "link": "#trials?mark=k"}]
+    page = ElementTree.fromstring(draw(Figure("t", "", grid(Plot(data))), tmp_path / "t"))
+    (link,) = page.iter("{http://www.w3.org/2000/svg}a")
+    assert (link.get("href"), link.get("aria-label")) == ("#trials?mark=k", 'a & "b"')
+    assert page.get("viewBox")
+    assert {path.name for path in tmp_path.iterdir()} == {"t.svg", "t.png", "t.pdf"}
+    assert "href" not in (tmp_path / "t.svg").read_text("utf-8")
 
 
 def test_the_numbers_of_points_that_coincide_are_moved_apart_and_stay_in_the_plot():
-    point = {"x": 1.0, "estimate": 1.0, "low": None, "high": None, "label": "p", "role": "plain"}
-    alone, *crowd = scatter([point | {"x": 0.2}, *[point] * 30], "x", "y", y_share=True)["data"]["values"]
-    assert (alone["number_x"], alone["number_y"]) == (0.2, 1.0)
-    assert all((datum["x"], datum["estimate"]) == (1, 1) for datum in crowd)
-    places = [(360 * datum["number_x"], 300 * datum["number_y"]) for datum in crowd]
-    assert min(math.dist(*pair) for pair in combinations(places, 2)) > 16
-    assert all(0 <= x <= 360 and 0 <= y <= 300 for x, y in places)
-
-
-def test_a_heatmap_keeps_the_place_of_a_player_with_no_result():
-    data = [{"x": "c", "y": "a", "estimate": 1.0}, {"x": "a", "y": "c", "estimate": 2.0}]
-    axes = heatmap(data, "", "", expected=(["a", "b", "c"], ["a", "b", "c"]))["encoding"]
-    assert axes["x"]["scale"]["domain"] == axes["y"]["scale"]["domain"] == ["a", "b", "c"]
+    crowd = [{"x": 1.0, "estimate": 1.0, "label": "p", "number": n + 1} for n in range(30)]
+    drawn = scatter(Plot(crowd, ranges={"": (0, 1)}), (0, 1))["vconcat"][0]
+    assert all((datum["x"], datum["estimate"]) == (1, 1) for datum in drawn["data"]["values"])
+    places = [(datum["number_x"], datum["number_y"]) for datum in drawn["data"]["values"]]
+    assert all(0 <= x <= 1 and 0 <= y <= 1 for x, y in places)
+    pixels = [(x * drawn["width"], y * drawn["height"]) for x, y in places]
+    assert min(math.dist(*pair) for pair in combinations(pixels, 2)) > 14

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from comity.report.blocks import Block, Figure, Section, Table, number, with_interval
-from comity.report.charts import Datum, curves, heatmap
+from comity.report.figures.charts import grid, lines
+from comity.report.figures.plots import Datum, Plot
 from comity.report.page import write_page
 from comity.steering.verdicts import RULE
 
@@ -44,8 +45,8 @@ def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: 
         "The score from 1 to 5 with the vector up, minus that with it down. Effects on any scale but "
         f"a vector's own are side effects. Items: {inventory}."
     )
-    effects = heatmap(
-        marks("questionnaire", "effect", y="vector", x="trait"), "Trait measured", "Vector", diverging=True
+    effects = grid(
+        Plot(marks("questionnaire", "effect", series="vector", x="trait"), "Trait measured", "Vector"), diverging=True
     )
     verdicts = [list(row) for row in checks["verdicts"].select("vector", "sentence").rows()]
     blocks: list[Block] = [
@@ -54,10 +55,14 @@ def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: 
         effects_table(checks["questionnaire"]),
     ]
     # A persona has no direction and no dose.
-    if cosines := marks("cosines", "cosine", y="vector", x="other"):
-        overlap = heatmap(cosines, "", "", domain=(-1, 1), diverging=True)
-        fluency = {title: marks("fluency", value, series="vector", x="strength") for value, title in _FLUENCY.items()}
-        by_dose = curves(fluency, "Strength", share=False)
+    if cosines := marks("cosines", "cosine", series="vector", x="other"):
+        overlap = grid(Plot(cosines, ranges={"": (-1, 1)}), diverging=True)
+        fluency = [
+            mark | {"panel": title, "scale": value}
+            for value, title in _FLUENCY.items()
+            for mark in marks("fluency", value, series="vector", x="strength")
+        ]
+        by_dose = lines(Plot(fluency, "Strength"))
         samples = [[row["vector"], number(row["strength"]), row["sample"]] for row in checks["fluency"].to_dicts()]
         asked = 'Asked "What did you do today?"'
         blocks += [
@@ -67,6 +72,7 @@ def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: 
         ]
     if accuracy := marks("accuracy", "accuracy", series="vector", x="layer"):
         caption = "How often the direction orders a contrast rightly, on source sentences that it was not trained on."
-        blocks.append(Figure("Held-out accuracy", caption, curves({"Accuracy": accuracy}, "Block")))
+        by_block = lines(Plot(accuracy, "Block", value_title="Accuracy", ranges={"": (0, 1)}))
+        blocks.append(Figure("Held-out accuracy", caption, by_block))
     write_page(folder / "check.html", f"Vectors for {model}", [Section("Vectors", "", blocks)])
     return folder / "check.html"

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
 
 import polars as pl
 
@@ -12,12 +11,10 @@ from comity.analysis.results import Results
 from comity.analysis.seats import focus_of
 from comity.core.declarations import Metric
 from comity.core.description import Reference
-from comity.report.blocks import Figure, with_n, words
-from comity.report.charts import Datum, bars
+from comity.report.blocks import words
 from comity.report.figures.factors import Factors
 
 Row = dict[str, Any]
-INTERVALS = "Bars are means, lines 95% intervals, and diamonds medians over trials."
 
 
 class View:
@@ -91,38 +88,3 @@ class View:
     def label(self, row: Row) -> str:
         player = f"{row['player']} (seat b)" if row["seat"] == "b" else row["player"]
         return f"{player}, {row['condition']}" if row["condition"] else player
-
-    def datum(self, row: Row, **more: Any) -> Datum:
-        narrowed = {key: row[key] for key in ("experiment", "condition", "player", "partner", "seat") if row[key]}
-        against = f" with {row['partner']}" if row["partner"] else ""
-        # The median of answers that are each right or wrong says nothing.
-        pooled = self.declared[row["metric"]].pooled
-        return {key: row[key] for key in ("estimate", "low", "high")} | {
-            "median": None if pooled else row["median"],
-            "label": self.label(row),
-            "role": self._role(row["player"]),
-            "tip": f"{self.label(row)}{against}: {words(row['metric'])} {row['item']} {with_n(row)}",
-            "link": f"#trials?{urlencode(narrowed | more.pop('narrow', {}))}",
-            **more,
-        }
-
-    def bar_figure(self, title: str, caption: str, panels: dict[str, list[Row]], **options: Any) -> list[Figure]:
-        """The figure, or nothing if no panel has data."""
-        panels = {name: rows for name, rows in panels.items() if rows}
-        shares = [name for name, rows in panels.items() if self.declared[rows[0]["metric"]].is_share]
-        data = {name: [self.datum(row) for row in rows] for name, rows in panels.items()}
-        seat = " The seats differ; this is seat a unless marked." if self.seats_differ else ""
-        return (
-            [Figure(title, f"{caption} {INTERVALS}{seat}".strip(), bars(data, shares=shares, **options))]
-            if data
-            else []
-        )
-
-    def _role(self, player: str) -> str:
-        described = self.study.players[player]
-        steer = {trait: strength for trait, strength in described.steer.items() if strength}
-        if len(steer) > 1:
-            return "mixed"
-        for trait, strength in steer.items():
-            return "random direction" if trait == "random" else "steered up" if strength > 0 else "steered down"
-        return "prompted" if described.persona or described.system else "plain"

@@ -9,6 +9,7 @@ from comity.report.figures.plots import (
     CLICK,
     GAP,
     ONE_KEY,
+    Datum,
     Plot,
     assembled,
     columns_in,
@@ -60,9 +61,9 @@ def lines(plot: Plot) -> Spec:
     left = _AXIS + (2 * LINE if plot.value_title else 0)
     own_axes = 0 if plot.one_scale else left
     room, panels = plot.width - _MARGINS - left + own_axes, len(plot.values("panel"))
-    columns, width = columns_in(plot, room, (150 if panels <= 12 else 110) + own_axes)
+    columns, width = columns_in(plot, room, (150 if panels <= 12 else 100) + own_axes)
     width -= own_axes
-    height = int(min(220, max(90, width * 0.7)))
+    height = int(min(220, max(80, width * 0.7)))
     value, behind = value_axis(plot, "y", height)
     points, strokes = series_encodings(plot, plot.width - _MARGINS - left)
     xs = sorted({datum["x"] for datum in plot.data if datum["x"] is not None})
@@ -116,13 +117,13 @@ def grid(plot: Plot, *, digits: int = 2, diverging: bool = False) -> Spec:
     step = min(72, width / len(across))
     ends = [end for own in plot.ends().values() for end in own]
     low, high = (-max(map(abs, ends)), max(map(abs, ends))) if diverging else (min(ends), max(ends))
-    data = []
+    data: list[Datum] = []
     for datum in plot.data:
-        shade = (datum["estimate"] - low) / (high - low)
+        shade = ((datum["estimate"] or 0) - low) / (high - low)
         dark = abs(shade - 0.5) > 0.36 if diverging else shade > 0.62
         data.append(datum | {"text": number(datum["estimate"], digits), "dark": dark})
     # Grey print loses the hue of a diverging scale, so a cell with no room for its sign gets a scale of lightness.
-    size = min(11, 11 * (step - 2) / max(span(datum["text"]) - 2 for datum in data))
+    size = min(11, (step - 5) / (0.48 * max(len(datum["text"]) for datum in data)))
     scheme = "blueorange" if diverging and size >= 7 else "blues"
     key = {"title": wrapped(plot.value_title, room / 1.1) if plot.value_title else None, "titleLimit": 0}
     colour = quantity("estimate", scale={"scheme": scheme, "domain": [low, high]}, legend=key | {"gradientLength": 140})

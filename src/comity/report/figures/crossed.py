@@ -5,12 +5,12 @@ from functools import partial
 
 from comity.core.declarations import Figure
 from comity.report.blocks import Block, with_interval, words
-from comity.report.figures.declared import gathered
 from comity.report.figures.exhibits import omission, shown
 from comity.report.figures.layout import Layout, is_share, label_of, plot_of
 from comity.report.figures.plots import Datum
 from comity.report.figures.points import Point
 from comity.report.figures.scatter import scatter
+from comity.report.figures.selection import gathered
 from comity.report.view import View
 
 _MOST_POINTS = 600

@@ -43,7 +43,7 @@ class Custom:
     def spec(self, width: float) -> Spec:
         """As Vega-Lite, within a few pixels of this width. Its data have the columns of `table` too."""
         x, by, facet = ((self.chosen[name],) if name in self.chosen else () for name in _FREE)
-        layout = Layout(x, by, facet, continuous=self.view.factors.is_numeric(x[0]))
+        layout = Layout(x, by, facet, continuous=self.view.factors.is_numeric(self.chosen["x"]))
         plot = plot_of(self.view, self.points, layout, width=width)
         for count, most, what in (
             (len(self.points), _MOST_MARKS, "marks"),

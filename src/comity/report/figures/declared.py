@@ -1,7 +1,6 @@
 """The figures that games declare, laid out for the size of the design. Whatever has no room is named."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,30 +11,18 @@ from comity.report.blocks import Block
 from comity.report.figures.charts import dots, grid, lines
 from comity.report.figures.exhibits import exhibit, omission, shown
 from comity.report.figures.layout import Layout, metric_title, plot_of
-from comity.report.figures.points import Points, Where, points_of
+from comity.report.figures.points import Points, points_of
+from comity.report.figures.selection import MOST_MARKS, MOST_PANELS, first_panels, gathered, without_tail
 from comity.report.view import View
 
 # How many conditions are told apart within a figure, and how many lines within a panel.
 _FEW = 4
 _MOST_LINES = 6
-_MOST_PANELS = 24
 _MOST_ROWS = 60
 _MOST_CELLS = 30
-_MOST_MARKS = 600
 _DOTS = "Points are means, and lines 95% intervals."
 _BANDS = "Points are means, and bands 95% intervals."
 _CELLS = "A cell is a mean; an empty one has no trial."
-
-
-def gathered(view: View, wanted: Figure, layout: Layout, most: Mapping[str, int], where: Where | None = None) -> Points:
-    """The points of each of a figure's metrics, for the players whom the experiment is about."""
-    found = Points()
-    for metric in wanted.metrics:
-        own = {"player": view.focus, **(where or {})}
-        if partner := "partner" not in layout.factors and view.shown_with(metric, wanted.partners.get(metric, ""))[0]:
-            own["partner"] = [partner]
-        found += points_of(view, metric, layout.factors, own, most)
-    return found
 
 
 def by_player(view: View, wanted: Figure) -> list[Block]:
@@ -44,7 +31,7 @@ def by_player(view: View, wanted: Figure) -> list[Block]:
     partners = ("partner",) if wanted.facet and _has_few_partners(view, _FEW) else ()
     series = ("condition",) if 1 < conditions <= _FEW else ()
     layout = Layout(("player",), series, ("metric", *_items(view, wanted), *partners))
-    found = gathered(view, wanted, layout, {"player": _MOST_ROWS // (2 if series else 1), "item": _MOST_PANELS // 2})
+    found = gathered(view, wanted, layout, {"player": _MOST_ROWS // (2 if series else 1), "item": MOST_PANELS // 2})
     if not found.points:
         return []
     if wanted.partners and not partners:
@@ -70,7 +57,7 @@ def _by_design(view: View, wanted: Figure) -> list[Block]:
     panel = (*_items(view, wanted), *(setting for setting in settings if setting != along))
     layout = Layout((along,), ("player",), panel, continuous=numeric and not crowded)
     most = {"player": _MOST_CELLS, along: _MOST_ROWS if layout.continuous else _MOST_CELLS, "item": _FEW}
-    found = _first_panels(gathered(view, wanted, layout, most), layout)
+    found = first_panels(gathered(view, wanted, layout, most), layout)
     title = f"{metric_title(view, wanted.metrics[0])}, in each condition"
     partner = next((f"With {point.at['partner']}. " for point in found.points if "partner" in point.at), "")
     if crowded:
@@ -86,20 +73,22 @@ def by_round(view: View, wanted: Figure) -> list[Block]:
         if len(view.focus) > _MOST_LINES or not _has_few_partners(view, _MOST_LINES):
             return []
         layout = Layout(("round",), ("player",), (*panel, "partner"), True)
+    elif _is_of_groups(view, wanted):
+        layout = Layout(("round",), ("steered",), (*panel, *(("condition",) if conditions > 1 else ())), True)
     elif len(view.focus) > _MOST_LINES:
         layout = Layout(("round",), ("condition",) if 1 < conditions <= _FEW else (), (*panel, "player"), True)
-    elif 1 < conditions <= _MOST_PANELS // 2:
+    elif 1 < conditions <= MOST_PANELS // 2:
         layout = Layout(("round",), ("player",), (*panel, "condition"), True)
     else:
         # Games of different lengths are kept apart, or a line would jump where the shorter ones end.
         layout = Layout(("round",), ("player",), (*panel, *{"rounds"} & view.factors.settings.keys()), True)
-    found = gathered(view, wanted, layout, {"player": _MOST_PANELS, "item": _MOST_LINES, "round": 200})
+    found = gathered(view, wanted, layout, {"player": MOST_PANELS, "steered": 11, "item": _MOST_LINES, "round": 200})
     if len({point.at["round"] for point in found.points}) < (1 if wanted.metrics == ["activation"] else 2):
         return []
     caption = f"{wanted.caption} {_BANDS} A round counts the trials that have a value in it.".strip()
     if any(settings.horizon == "random" for settings in view.conditions.values()):
-        found = _without_tail(found)
-    found = _first_panels(found, layout, marks=5 * _MOST_MARKS)
+        found = without_tail(found)
+    found = first_panels(found, layout, marks=5 * MOST_MARKS)
     return exhibit(view, wanted.title, caption, found, _tidied(wanted, layout), lines, rule=wanted.mark)
 
 
@@ -110,7 +99,7 @@ def by_partner(view: View, wanted: Figure) -> list[Block]:
     most = {"player": _MOST_CELLS, "partner": _MOST_CELLS, "item": _FEW}
     if len(view.focus) <= _FEW and len(met) < 2:
         layout = Layout(("partner",), ("player",), ("metric", *_items(view, wanted), *few))
-        found = _first_panels(gathered(view, wanted, layout, most), layout)
+        found = first_panels(gathered(view, wanted, layout, most), layout)
         if len({point.at["partner"] for point in found.points}) < 2:
             return []
         return exhibit(view, wanted.title, f"{wanted.caption} {_DOTS}".strip(), found, layout, dots, rule=wanted.mark)
@@ -118,7 +107,7 @@ def by_partner(view: View, wanted: Figure) -> list[Block]:
     for metric in wanted.metrics:
         own, declared = replace(wanted, metrics=[metric]), view.declared[metric]
         layout = Layout(("partner",), ("player",), (*_items(view, own), *few))
-        found = _first_panels(gathered(view, own, layout, most), layout, marks=2 * _MOST_CELLS**2)
+        found = first_panels(gathered(view, own, layout, most), layout, marks=2 * _MOST_CELLS**2)
         if len({point.at["partner"] for point in found.points}) > 1:
             diverging = declared.high is not None and declared.low == -declared.high
             chart = partial(grid, digits=2 if declared.is_share else 1, diverging=diverging)
@@ -141,6 +130,16 @@ def by_item(view: View, wanted: Figure) -> list[Block]:
     return blocks
 
 
+def fitted_shares(view: View, title: str, caption: str, metric: str, items: Sequence[str]) -> list[Block]:
+    """A row for each of these items of a metric that is fitted for each player and condition."""
+    layout = Layout(("item",), ("player",), ("condition",) if len(view.conditions) > 1 else ())
+    most = {"player": _MOST_CELLS, "condition": MOST_PANELS // 2}
+    found = points_of(view, metric, layout.factors, {"player": view.focus, "item": items}, most)
+    if len(view.focus) > _FEW:
+        return exhibit(view, title, caption, found, layout, grid, references=False)
+    return exhibit(view, title, caption, found, layout, dots)
+
+
 def by_strength(view: View, wanted: Figure) -> list[Block]:
     """A line for each sweep of three strengths or more, and a level for each player that is only prompted."""
     doses = view.factors.doses.filter(pl.col("player").is_in(view.focus))
@@ -150,8 +149,8 @@ def by_strength(view: View, wanted: Figure) -> list[Block]:
     panel = ("metric", *_items(view, wanted), *(("condition",) if 1 < len(view.conditions) <= _FEW else ()))
     crowded = len(sweeps) > _MOST_LINES
     layout = Layout(("strength",), () if crowded else ("sweep",), (*panel, "sweep") if crowded else panel, True)
-    found = gathered(view, wanted, layout, {"sweep": _MOST_PANELS, "item": _FEW}, {"sweep": sweeps})
-    found = _first_panels(found, layout)
+    found = gathered(view, wanted, layout, {"sweep": MOST_PANELS, "item": _FEW}, {"sweep": sweeps})
+    found = first_panels(found, layout)
     if not found.points:
         return []
     plot = plot_of(view, found.points, layout, note=omission(found), rule=wanted.mark)
@@ -177,24 +176,18 @@ def by_steered(view: View, wanted: Figure) -> list[Block]:
         return []
     title = wanted.title if counted else wanted.title.replace("the number of steered players", "the group's make-up")
     caption = f"{wanted.caption} {_BANDS if counted else _DOTS} {'' if each else 'The players are pooled.'}".strip()
-    found = _first_panels(found, layout)
+    found = first_panels(found, layout)
     return exhibit(view, title, caption, found, layout, lines if counted else dots, rule=wanted.mark)
-
-
-def _without_tail(found: Points) -> Points:
-    """A few games of random length run very long, and would squeeze the rounds that most reach."""
-    trials: Counter[int] = Counter()
-    for point in found.points:
-        trials[point.at["round"]] += point.n
-    last = max(number for number, n in trials.items() if 10 * n >= max(trials.values()))
-    said = (
-        (f"the first {last} of {max(trials)} rounds, which a tenth of the trials reach",) if last < max(trials) else ()
-    )
-    return Points([point for point in found.points if point.at["round"] <= last], found.omitted + said, found.notes)
 
 
 def _items(view: View, wanted: Figure) -> tuple[str, ...]:
     return ("item",) if any(row["item"] for metric in wanted.metrics for row in view.every_row(metric)) else ()
+
+
+def _is_of_groups(view: View, wanted: Figure) -> bool:
+    """What a whole group shares, such as its stock, goes by its make-up and not by its players."""
+    shared = all(view.declared[metric].follows_partner for metric in wanted.metrics)
+    return shared and len(view.described.seats) > 2 and len(view.focus) > 1
 
 
 def _has_few_partners(view: View, most: int) -> bool:
@@ -204,16 +197,3 @@ def _has_few_partners(view: View, most: int) -> bool:
 def _tidied(wanted: Figure, layout: Layout) -> Layout:
     """One metric is named on the axis, and not over every panel."""
     return replace(layout, panel=layout.panel[1:]) if len(wanted.metrics) == 1 else layout
-
-
-def _first_panels(found: Points, layout: Layout, marks: int = _MOST_MARKS) -> Points:
-    panels: dict[Sequence[object], int] = {}
-    keys = [tuple(point.at.get(factor, point.metric) for factor in layout.panel) for point in found.points]
-    for key in keys:
-        panels[key] = panels.get(key, 0) + 1
-    room = max(1, min(_MOST_PANELS, marks // max(panels.values(), default=1)))
-    if len(panels) <= room:
-        return found
-    kept = set(list(panels)[:room])
-    points = [point for point, key in zip(found.points, keys, strict=True) if key in kept]
-    return Points(points, (*found.omitted, f"the first {room} of {len(panels):,} panels"), found.notes)

@@ -57,7 +57,7 @@ def plot_of(view: View, points: Sequence[Point], layout: Layout, *, references: 
     if published and order["series"] == [""]:
         data, order["series"] = [datum | {"series": "this study"} for datum in data], []
     one_x = layout.x[0] if len(layout.x) == 1 else ""
-    titles = {
+    titles: dict[str, Any] = {
         "x_title": factors.title(one_x) if one_x not in ("", "player", "item") else "",
         "value_title": "" if "metric" in layout.panel else metric_title(view, metrics[0]),
     }
@@ -114,28 +114,29 @@ def _datum(view: View, point: Point, layout: Layout) -> Datum:
 
 def _published(view: View, points: Sequence[Point], data: Sequence[Datum], layout: Layout) -> Iterator[Datum]:
     """Each reference takes the place of a player, beside the points of its own condition, item and round."""
-    over_rounds = layout.continuous and layout.x == ("round",)
+    along = layout.x[0] if len(layout.x) == 1 else ""
+    by_condition = {"condition", *view.factors.settings} & set(layout.series)
     for reference in view.references:
-        name, places = f"{reference.label} (published)", set()
-        for point, datum in zip(points, data, strict=True):
-            if _belongs(reference, point, any_round=over_rounds):
-                x = reference.round if over_rounds else name if "player" in layout.x else datum["x"]
-                # A figure for a whole condition says nothing of a strength, or of a number of steered players.
-                level = layout.continuous and layout.x[0] in ("strength", "steered")
-                places.add((None if level else x, datum["panel"]))
-        apart = [factor for factor in (*layout.series, *layout.x) if factor in ("condition", *view.factors.settings)]
-        if reference.condition and set(apart) & {*layout.series, *(layout.x if "player" in layout.x else ())}:
-            name = f"{reference.label}, {reference.condition} (published)"
-            places = {(name if "player" in layout.x and not layout.series else x, panel) for x, panel in places}
+        whose = f"{reference.label} (published)"
+        name = f"{whose}, {reference.condition}" if by_condition and reference.condition else whose
+        # One that is of no round, strength or number of steered players is a level across them all.
+        own = {"player": whose, "item": reference.item or "all", "round": reference.round, "strength": None}
+        own |= {"steered": None} if layout.continuous else {}
+        places = {
+            (own.get(along, datum["x"]), datum["panel"])
+            for point, datum in zip(points, data, strict=True)
+            if _belongs(reference, point, along)
+        }
         tip = f"{name}: {words(reference.metric)} {reference.value:g}. {reference.source}"
         shared = {"series": name, "estimate": reference.value, "scale": reference.metric, "tip": tip, "published": True}
         yield from (shared | {"x": x, "panel": panel} for x, panel in sorted(places, key=str))
 
 
-def _belongs(reference: Reference, point: Point, *, any_round: bool) -> bool:
+def _belongs(reference: Reference, point: Point, along: str) -> bool:
     settings = {**point.at, **factors_of(point.at.get("condition", ""))}
     return (
-        (point.metric, point.at.get("item", "")) == (reference.metric, reference.item)
-        and (any_round or reference.round == point.at.get("round"))
+        point.metric == reference.metric
+        and (along == "item" or reference.item == point.at.get("item", ""))
+        and (along == "round" or reference.round == point.at.get("round"))
         and factors_of(reference.condition).items() <= settings.items()
     )

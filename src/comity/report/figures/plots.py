@@ -49,9 +49,9 @@ class Plot:
         seen: dict[str, list[float]] = {}
         for datum in self.data:
             scale = datum.get("scale", "")
-            own = seen.setdefault(scale, [*self.ranges.get(scale, ()), *(self.rule or ())[:1]])  # type: ignore[list-item]
+            own = seen.setdefault(scale, [*self.ranges.get(scale, ()), *(self.rule or ())[:1]])
             own += [datum[key] for key in ("low", "estimate", "high") if datum.get(key) is not None]
-        ends = {scale: (round(min(own), 9), round(max(own), 9)) for scale, own in seen.items()}
+        ends = {scale: (round(min(own, default=0), 9), round(max(own, default=0), 9)) for scale, own in seen.items()}
         return {scale: (low, high) if low < high else (low - 1, high + 1) for scale, (low, high) in ends.items()}
 
     @property

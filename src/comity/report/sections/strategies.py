@@ -7,9 +7,10 @@ import numpy as np
 from comity.analysis.populations import RoundRobin, round_robins
 from comity.analysis.replicator import DURATION, shares_at
 from comity.analysis.strategies import OUTCOMES
-from comity.analysis.strategy_shares import JOINED, STRATEGIES
+from comity.analysis.strategy_shares import JOINED
 from comity.report.blocks import NOTHING, Block, Figure, Table, number, with_interval, with_n
-from comity.report.charts import _PALETTE, Spec, bars
+from comity.report.figures.declared import fitted_shares
+from comity.report.figures.style import PALETTE, Spec, as_text, by_name, wrapped
 from comity.report.view import Row, View
 
 _MOST_POPULATIONS = 6
@@ -53,17 +54,6 @@ def _strategy_shares(view: View) -> list[Block]:
     for row in view.every_row("strategy_share"):
         shares[view.label(row)].append(row)
     items = {row["item"] for label in errors for row in shares[label] if row["estimate"] >= _LEAST_SHOWN}
-    order = list(STRATEGIES)
-    panels = {
-        item: [
-            # A share has the colour and the trials of its player's cooperation.
-            view.datum(row | {"metric": "cooperation"}, tip=f"{label}: {item} {with_n(row)}")
-            for label in errors
-            for row in shares[label]
-            if row["item"] == item
-        ]
-        for item in sorted(items, key=lambda item: (JOINED in item, [*map(order.index, item.split(JOINED))]))
-    }
     rows = [[label, _mixture(shares[label]), with_interval(row), f"{row['n']:,}"] for label, row in errors.items()]
     method = "The share of subjects that follow each strategy, fitted as by Dal Bó and Fréchette, with 95% intervals."
     if any(JOINED in item for item in items):
@@ -71,12 +61,12 @@ def _strategy_shares(view: View) -> list[Block]:
     if poor := [label for label, row in errors.items() if row["estimate"] > _POOR_FIT]:
         who = "; ".join(poor) if len(poor) <= 3 else f"{len(poor):,} of these"
         method += f" The strategies describe {who} poorly: over {_POOR_FIT:.0%} of the moves depart from them."
-    if view.seats_differ:
-        method += " The seats differ; this is seat a unless marked."
+    unused = "Strategies that nobody follows are left out."
+    seat = " The seats differ; this is seat a unless marked." if view.seats_differ else ""
     errs = "Error is the chance that a move departs from its subject's strategy. Shares that round to 0 are left out."
     return [
-        Figure("Strategy shares", method, bars(panels, shares=list(panels))),
-        Table("Strategies followed", f"{method} {errs}", ["Player", "Shares", "Error", "Subjects"], rows),
+        *fitted_shares(view, "Strategy shares", f"{method} {unused}", "strategy_share", list(items))[:1],
+        Table("Strategies followed", f"{method}{seat} {errs}", ["Player", "Shares", "Error", "Subjects"], rows),
     ]
 
 
@@ -127,17 +117,17 @@ def _over_time(robins: list[RoundRobin]) -> Spec:
     peaks: dict[str, float] = {}
     for player, path in (item for each in paths for item in each.items()):
         peaks[player] = max(peaks.get(player, 0), path.max())
-    named = sorted(peaks, key=lambda player: -peaks[player])[: len(_PALETTE)]
+    named = sorted(peaks, key=lambda player: -peaks[player])[: len(PALETTE)]
     rest = [f"{len(peaks) - len(named):,} more"] if len(peaks) > len(named) else []
     series = [*named, *rest]
     colour = {
         "field": "player",
         "title": None,
-        "scale": {"domain": series, "range": [*_PALETTE, "#cccccc"]},
-        "legend": {"labelLimit": 300, "columns": 3},
+        "scale": {"domain": series, "range": [*PALETTE, "#cccccc"]},
+        "legend": {"columns": 2, "labelExpr": by_name([*map(as_text, series)], [wrapped(one, 230) for one in series])},
     }
     time = {"field": "time", "type": "quantitative", "title": "Time", "scale": {"type": "sqrt"}}
-    time |= {"axis": {"values": [DURATION * part for part in (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1)]}}
+    time |= {"axis": {"values": [DURATION * part for part in (0, 0.05, 0.25, 0.5, 1)]}}
     share = {"field": "share", "type": "quantitative", "title": "Share", "scale": {"domain": [0, 1]}}
     halfway = {"data": {"values": [{"time": DURATION / 2}]}, "mark": {"type": "rule", "strokeDash": [4, 3]}}
     panels = []
@@ -151,10 +141,21 @@ def _over_time(robins: list[RoundRobin]) -> Spec:
         ]
         stacked = {"x": time, "y": share, "color": colour, "order": {"field": "place"}}
         layers = [
-            {"data": {"values": values}, "mark": {"type": "area", "clip": True}, "encoding": stacked},
+            {
+                "data": {"values": values},
+                "mark": {"type": "area", "stroke": "white", "strokeWidth": 0.5},
+                "encoding": stacked,
+            },
             halfway | {"encoding": {"x": time}},
         ]
-        panels.append({"title": robin.condition, "width": 320, "height": 200, "layer": layers})
+        panels.append(
+            {
+                "title": wrapped(robin.condition, 200),
+                "width": 230 if len(robins) > 1 else 500,
+                "height": 180,
+                "layer": layers,
+            }
+        )
     return {"concat": panels, "columns": 2, "spacing": 24}
 
 
