@@ -42,10 +42,12 @@ def size_of(svg: str) -> tuple[float, float]:
 
 def as_file(svg: str, suffix: str, *, ppi: int, width: float | None = None) -> bytes:
     """With no links, and scaled to be `width` pixels of SVG wide on paper."""
-    own_width, own_height = size_of(svg)
-    scale = (width or own_width) / own_width * (1 if suffix == "svg" else _POINTS)
-    size = f'width="{own_width * scale:.6g}" height="{own_height * scale:.6g}"'
-    plain = _SIZE.sub(size, re.sub(r"<a [^>]*>|</a>", "", svg), count=1)
+
+    def resized(size: re.Match[str]) -> str:
+        across = (width or float(size[1])) * (1 if suffix == "svg" else _POINTS)
+        return f'width="{across:.6g}" height="{across * float(size[2]) / float(size[1]):.6g}"'
+
+    plain = _SIZE.sub(resized, re.sub(r"<a [^>]*>|</a>", "", svg), count=1)
     if suffix == "svg":
         return plain.encode()
     return vl_convert.svg_to_pdf(plain) if suffix == "pdf" else vl_convert.svg_to_png(plain, ppi=ppi)

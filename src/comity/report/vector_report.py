@@ -62,7 +62,7 @@ def write_vector_report(checks: dict[str, pl.DataFrame], model: str, inventory: 
             for value, title in _FLUENCY.items()
             for mark in marks("fluency", value, series="vector", x="strength")
         ]
-        by_dose = lines(Plot(fluency, "Strength"))
+        by_dose = lines(Plot(fluency, "Strength", ranges={"format": (0, 1)}))
         samples = [[row["vector"], number(row["strength"]), row["sample"]] for row in checks["fluency"].to_dicts()]
         asked = 'Asked "What did you do today?"'
         blocks += [

@@ -17,7 +17,7 @@ from comity.report.figures.plots import (
     series_encodings,
     value_axis,
 )
-from comity.report.figures.style import LINE, Spec, by_name, span, wrapped
+from comity.report.figures.style import LINE, Spec, by_name, pieces, span, wrapped
 
 _POINT = {"type": "point", "size": 55, "opacity": 1, "strokeWidth": 1.3}
 # In pixels: a figure's own padding, a value axis, and the least room between two points on a line.
@@ -128,6 +128,7 @@ def grid(plot: Plot, *, digits: int = 2, diverging: bool = False) -> Spec:
     key = {"title": wrapped(plot.value_title, room / 1.1) if plot.value_title else None, "titleLimit": 0}
     colour = quantity("estimate", scale={"scheme": scheme, "domain": [low, high]}, legend=key | {"gradientLength": 140})
     flat = all(len(wrapped(name, step - 4)) <= (2 if step >= 60 else 1) for name in across)
+    flat = flat and all(span(piece) <= step - 4 for name in across for piece in pieces(name))
     labels = [wrapped(name, step - 4 if flat else 150 if step >= 2 * LINE else 400) for name in across]
     axis: Spec = {"title": plot.x_title or None, "ticks": False, "domain": False, "labelPadding": 4, "labelAngle": 0}
     axis["labelExpr"] = by_name(across, labels)

@@ -100,7 +100,7 @@ def by_partner(view: View, wanted: Figure) -> list[Block]:
     if len(view.focus) <= _FEW and len(met) < 2:
         layout = Layout(("partner",), ("player",), ("metric", *_items(view, wanted), *few))
         found = first_panels(gathered(view, wanted, layout, most), layout)
-        if len({point.at["partner"] for point in found.points}) < 2:
+        if not _partners_vary(found):
             return []
         return exhibit(view, wanted.title, f"{wanted.caption} {_DOTS}".strip(), found, layout, dots, rule=wanted.mark)
     blocks = []
@@ -108,7 +108,7 @@ def by_partner(view: View, wanted: Figure) -> list[Block]:
         own, declared = replace(wanted, metrics=[metric]), view.declared[metric]
         layout = Layout(("partner",), ("player",), (*_items(view, own), *few))
         found = first_panels(gathered(view, own, layout, most), layout, marks=2 * _MOST_CELLS**2)
-        if len({point.at["partner"] for point in found.points}) > 1:
+        if _partners_vary(found):
             diverging = declared.high is not None and declared.low == -declared.high
             chart = partial(grid, digits=2 if declared.is_share else 1, diverging=diverging)
             title = declared.title or wanted.title
@@ -182,6 +182,12 @@ def by_steered(view: View, wanted: Figure) -> list[Block]:
 
 def _items(view: View, wanted: Figure) -> tuple[str, ...]:
     return ("item",) if any(row["item"] for metric in wanted.metrics for row in view.every_row(metric)) else ()
+
+
+def _partners_vary(found: Points) -> bool:
+    """Whether any player met more than one. If not, the figure by player has said it all."""
+    met = {(point.at["player"], point.at["partner"]) for point in found.points}
+    return len(met) > len(dict(met))
 
 
 def _is_of_groups(view: View, wanted: Figure) -> bool:

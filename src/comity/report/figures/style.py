@@ -70,10 +70,15 @@ def span(text: str) -> float:
     )
 
 
+def pieces(text: str) -> list[str]:
+    """A label's words, and the parts of a name between its punctuation."""
+    return re.split(r"(?<=[ ,:/_])|(?<=[a-z]-)(?=[a-z])", as_text(text))
+
+
 def wrapped(text: str, room: float) -> list[str]:
-    """All of a label, in lines that fit. They break after a space or a name's punctuation where they can."""
+    """All of a label, in lines that fit. Only a piece that is longer than a line is broken."""
     lines = [""]
-    for word in re.split(r"(?<=[ ,:/_])|(?<=[a-z]-)(?=[a-z])", as_text(text)):
+    for word in pieces(text):
         for piece in [word] if span(word) <= room else word:
             if lines[-1] and span((lines[-1] + piece).rstrip()) > room:
                 lines.append("")
