@@ -134,3 +134,19 @@ def test_an_audited_claim_has_a_figure_of_its_difference_and_its_checks(play, se
     assert [(one["series"], one["estimate"], one["low"]) for one in data_of(blocks_of(run)["Audit of claim 1"])] == [
         (row["verdict"], row["difference"], row["low"]) for row in rows
     ]
+
+
+def test_activation_is_drawn_by_round_with_a_panel_for_each_trait(play):
+    async def monitored(a, b, match):
+        for number in (1, 2):
+            match.measure(a, "warmth", activation=number)
+            match.measure(a, "grit", activation=-number)
+            match.round(payoffs=(0, 0))
+
+    data = data_of(blocks_of(play(game=monitored, a="amount-1"))["Activation by round"])
+    assert [(one["panel"], one["x"], one["estimate"]) for one in data] == [
+        ("grit", 1, -1),
+        ("grit", 2, -2),
+        ("warmth", 1, 1),
+        ("warmth", 2, 2),
+    ]

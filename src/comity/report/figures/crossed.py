@@ -19,9 +19,16 @@ _MOST_COLOURS = 7
 
 
 def by_metric(view: View, wanted: Figure) -> list[Block]:
+    """A figure for each of the metrics, with `x` across."""
+    blocks = []
+    for metric in wanted.metrics if wanted.x in view.declared else ():
+        title = wanted.title if len(wanted.metrics) == 1 else f"{wanted.title}: {words(metric)}"
+        blocks += _scattered(view, replace(wanted, title=title, metrics=[metric]))
+    return blocks
+
+
+def _scattered(view: View, wanted: Figure) -> list[Block]:
     """A point for each player and condition. Where they are too many to number, only the frontier is."""
-    if wanted.x not in view.declared:
-        return []
     players, several = min(len(view.focus), _MOST_POINTS), len(view.conditions) > 1
     series = ("player",) if several and players <= _MOST_COLOURS else ()
     layout = Layout(("player", "condition") if several else ("player",), series)

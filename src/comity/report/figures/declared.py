@@ -67,11 +67,9 @@ def _by_design(view: View, wanted: Figure) -> list[Block]:
 
 
 def by_round(view: View, wanted: Figure) -> list[Block]:
-    """A line for each player or, where they are many, a panel. Panels by partner are only for few of both."""
+    """A line for each player or, where they are many, a panel."""
     conditions, panel = len(view.conditions), ("metric", *_items(view, wanted))
     if wanted.facet:
-        if len(view.focus) > _MOST_LINES or not _has_few_partners(view, _MOST_LINES):
-            return []
         layout = Layout(("round",), ("player",), (*panel, "partner"), True)
     elif _is_of_groups(view, wanted):
         layout = Layout(("round",), ("steered",), (*panel, *(("condition",) if conditions > 1 else ())), True)
@@ -90,6 +88,10 @@ def by_round(view: View, wanted: Figure) -> list[Block]:
         found = without_tail(found)
     found = first_panels(found, layout, marks=5 * MOST_MARKS)
     return exhibit(view, wanted.title, caption, found, _tidied(wanted, layout), lines, rule=wanted.mark)
+
+
+def splits_rounds_by_partner(view: View) -> bool:
+    return len(view.focus) <= _MOST_LINES and _has_few_partners(view, _MOST_LINES)
 
 
 def by_partner(view: View, wanted: Figure) -> list[Block]:

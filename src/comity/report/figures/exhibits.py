@@ -41,8 +41,12 @@ def shown(
             marks[key] = Mark(f"In {view.name}, {data[place]['tip']}", point.trials)
             data[place] = data[place] | {"link": f"#trials?mark={key}"}
     spec = chart(replace(plot, data=data))
-    caption = " ".join(filter(None, [caption, *found.notes, omission(found)]))
-    return [Figure(title, caption, spec, _drawn(marks, spec)), values_table(view, title, found.points)]
+    linked = _drawn(marks, spec)
+    thinned = (
+        "The lines pass through every value, with a point where there is room." if len(linked) < len(marks) else ""
+    )
+    caption = " ".join(filter(None, [caption, thinned, *found.notes, omission(found)]))
+    return [Figure(title, caption, spec, linked), values_table(view, title, found.points)]
 
 
 def omission(found: Points) -> str:

@@ -22,24 +22,31 @@ _ACTIVATION = Figure("Activation by round", "activation", "round", "The activati
 
 def declared_figures(view: View) -> list[Block]:
     """One for which there is no data is left out."""
-    blocks = [*audit_figures(view.results, view.name), *effect_figures(view)]
+    blocks, drawn = [*audit_figures(view.results, view.name), *effect_figures(view)], set()
     for wanted in _wanted(view):
-        if metrics := [name for name in wanted.metrics if name in view.declared]:
-            blocks += _KINDS.get(wanted.x, by_metric)(view, replace(wanted, metrics=metrics))
+        metrics = [name for name in wanted.metrics if name in view.declared]
+        if metrics and (found := _KINDS.get(wanted.x, by_metric)(view, replace(wanted, metrics=metrics))):
+            blocks += found
+            drawn.update(metrics)
+    if rest := [metric for metric in view.own_metrics if metric not in drawn]:
+        blocks += declared.by_player(view, Figure("Measures", rest, caption="Over all partners."))
     return [*blocks, *_sources(view)]
 
 
 def _wanted(view: View) -> list[Figure]:
-    """The game's own, and one for any metric or published figure that they leave out."""
+    """The game's own, and one for any published figure that they have no place for."""
     found = {one.title: one for name, game in view.games.items() for one in game.figures_for(view.conditions[name])}
     wanted = [*found.values(), _ACTIVATION]
-    if own := [metric for metric in view.own_metrics if not any(metric in one.metrics for one in wanted)]:
-        wanted.append(Figure("Measures", own, caption="Over all partners."))
     for reference in view.references:
         metric, x = reference.metric, "round" if reference.round else "player"
         if not any(metric in one.metrics and one.x == x for one in wanted):
             wanted.append(Figure(f"{words(metric).capitalize()} by {x}", metric, x))
-    return wanted
+    if declared.splits_rounds_by_partner(view):
+        return wanted
+    # With no room for a panel for each partner, the partners are pooled, unless another figure does that already.
+    pooled = [one.metrics for one in wanted if one.x == "round" and not one.facet]
+    kept = [one for one in wanted if not (one.x == "round" and one.facet and one.metrics in pooled)]
+    return [replace(one, facet=None) if one.x == "round" else one for one in kept]
 
 
 def _sources(view: View) -> list[Table]:
