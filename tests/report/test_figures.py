@@ -139,6 +139,7 @@ def test_an_audited_claim_has_a_figure_of_its_difference_and_its_checks(play, se
 def test_activation_is_drawn_by_round_with_a_panel_for_each_trait(play):
     async def monitored(a, b, match):
         for number in (1, 2):
+            await a.ask(comity.Amount("amount", 0, 1))
             match.measure(a, "warmth", activation=number)
             match.measure(a, "grit", activation=-number)
             match.round(payoffs=(0, 0))
