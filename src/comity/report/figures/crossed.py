@@ -49,7 +49,8 @@ def _scattered(view: View, wanted: Figure) -> list[Block]:
     for number, datum in enumerate(numbered, 1):
         datum["number"] = number
     if len(numbered) < len(data):
-        note += f" All {len(data):,} points are drawn" + (", and the frontier is numbered." if numbered else ".")
+        note += f" {len(data):,} points are drawn"
+        note += f", and {len(numbered)} of the {len(frontier)} on the frontier are numbered." if numbered else "."
     ends = [datum[key] for datum in data for key in ("x_low", "x", "x_high") if datum[key] is not None]
     x_range = (0, 1) if is_share(view, wanted.x) else (min(ends), max(ends) if max(ends) > min(ends) else ends[0] + 1)
     x_title, value_title = (_title(view, point) for point in pairs[0])

@@ -52,7 +52,7 @@ def shown(
 def omission(found: Points) -> str:
     if not found.omitted:
         return ""
-    return f"Drawn: {' and '.join(found.omitted)}. The command `comity figure` draws any of the others."
+    return f"Drawn: {' and '.join(found.omitted)}. The command 'comity figure' draws any of the others."
 
 
 def values_table(view: View, title: str, points: Sequence[Point]) -> Table:

@@ -23,7 +23,7 @@ def scatter(plot: Plot, x_range: tuple[float, float], frontier: Sequence[Datum] 
     x = quantity("x", scale={"domain": list(x_range), "nice": False, "zero": False, "padding": 7}, axis=axis)
     data = _with_places(plot.data, x_range, next(iter(plot.ends().values())), width)
     at, beside = {"x": x, "y": value}, {"x": x | {"field": "number_x"}, "y": value | {"field": "number_y"}}
-    faint, numbered = {"type": "rule", "opacity": 0.15, "aria": False}, [{"filter": "datum.number"}]
+    faint, numbered = {"type": "rule", "color": "#d5d5d5", "aria": False}, [{"filter": "datum.number"}]
     layers = [
         *behind,
         {"mark": faint, "encoding": at | {"x": x | {"field": "x_low"}, "x2": {"field": "x_high"}}},
@@ -56,7 +56,8 @@ def scatter(plot: Plot, x_range: tuple[float, float], frontier: Sequence[Datum] 
 
 
 def _key(data: Sequence[Datum], width: int) -> list[Spec]:
-    entries = [f"{datum['number']}  {datum['label']}" for datum in data if datum.get("number")]
+    numbered = sorted((datum["number"], datum["label"]) for datum in data if datum.get("number"))
+    entries = [f"{number}  {label}" for number, label in numbered]
     if not entries:
         return []
     columns = max(1, min(4, int(width // (max(map(span, entries)) + 12))))
