@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from comity.report.blocks import number
 from comity.report.figures.plots import (
-    CLICK,
     GAP,
     ONE_KEY,
     Datum,
     Plot,
     assembled,
     columns_in,
+    described,
     quantity,
     series_encodings,
     value_axis,
@@ -47,7 +47,7 @@ def dots(plot: Plot) -> Spec:
     if any(datum.get("median") is not None for datum in plot.data):
         tick = {"type": "tick", "color": "#555555", "size": 13, "thickness": 1, "aria": False}
         layers.append({"mark": tick, "encoding": at | {"x": value | {"field": "median"}}})
-    layers.append({"mark": _POINT, "encoding": at | {"x": value} | points | CLICK})
+    layers.append({"mark": _POINT, "encoding": at | {"x": value} | points | described(plot)})
     if right:
         text = {"type": "text", "align": "left", "x": width + 8, "fontSize": 11, "aria": False}
         layers.append({"mark": text, "encoding": at | {"text": {"field": "aside"}}})
@@ -93,13 +93,13 @@ def lines(plot: Plot) -> Spec:
         {
             "transform": [{"filter": "isValid(datum.x) && datum.marked"}],
             "mark": _POINT | {"size": 55 if width / len(marked) > 20 else 24},
-            "encoding": {"x": x, "y": value} | points | CLICK,
+            "encoding": {"x": x, "y": value} | points | described(plot),
         },
     ]
     if any(datum["x"] is None for datum in data):
         layers += [
             {"transform": level, "mark": {"type": "rule", "aria": False}, "encoding": {"y": value} | strokes},
-            {"transform": level, "mark": _POINT | {"x": width}, "encoding": {"y": value} | points | CLICK},
+            {"transform": level, "mark": _POINT | {"x": width}, "encoding": {"y": value} | points | described(plot)},
         ]
     if 1 in lengths.values():
         whisker = {"transform": [{"filter": "datum.lone"}], "mark": {"type": "rule", "aria": False}, "encoding": band}
@@ -134,7 +134,7 @@ def grid(plot: Plot, *, digits: int = 2, diverging: bool = False) -> Spec:
     axis["labelExpr"] = by_name(across, labels)
     if not flat:
         axis |= {"labelAngle": -90, "labelOffset": _centred(across, labels)}
-    layers = [{"mark": {"type": "rect", "stroke": "white"}, "encoding": {"color": colour} | CLICK}]
+    layers = [{"mark": {"type": "rect", "stroke": "white"}, "encoding": {"color": colour} | described(plot)}]
     if size >= 7:
         ink = {"condition": {"test": "datum.dark", "value": "white"}, "value": "black"}
         text = {"type": "text", "fontSize": round(size, 1), "aria": False}

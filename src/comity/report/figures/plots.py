@@ -15,7 +15,6 @@ and `link` opens its trials. Panels whose marks have the same `scale` run over t
 # In pixels. A page scales a figure down to fit a phone, where a wider one could not be read.
 PAGE_WIDTH = 580
 GAP = 22
-CLICK = {"href": {"field": "link"}, "description": {"field": "tip"}}
 # Vega-Lite merges the keys of one domain, and the hidden key of the lines would hide that of the points.
 ONE_KEY = {"legend": {"color": "independent", "strokeDash": "independent"}}
 
@@ -61,6 +60,12 @@ class Plot:
 
 def quantity(name: str, **more: Any) -> Spec:
     return {"field": name, "type": "quantitative", **more}
+
+
+def described(plot: Plot) -> Spec:
+    """The encodings of a mark's description and of its link. Vega would make an address of a missing one."""
+    link = {"href": {"condition": {"test": "datum.link", "field": "link"}, "value": None}}
+    return {"description": {"field": "tip"}} | (link if any("link" in datum for datum in plot.data) else {})
 
 
 def columns_in(plot: Plot, room: float, least: float) -> tuple[int, int]:

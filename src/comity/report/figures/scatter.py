@@ -5,7 +5,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from comity.report.figures.plots import CLICK, Datum, Plot, assembled, heading, quantity, series_encodings, value_axis
+from comity.report.figures.plots import (
+    Datum,
+    Plot,
+    assembled,
+    described,
+    heading,
+    quantity,
+    series_encodings,
+    value_axis,
+)
 from comity.report.figures.style import LINE, Spec, span, wrapped
 
 # In pixels: the plot's height, and the room that a number takes.
@@ -43,7 +52,10 @@ def scatter(plot: Plot, x_range: tuple[float, float], frontier: Sequence[Datum] 
             "mark": {"type": "circle", "size": 150, "color": "white", "opacity": 1, "aria": False},
             "encoding": beside,
         },
-        {"mark": {"type": "point", "size": 55, "opacity": 0.85, "strokeWidth": 1}, "encoding": at | points | CLICK},
+        {
+            "mark": {"type": "point", "size": 55, "opacity": 0.85, "strokeWidth": 1},
+            "encoding": at | points | described(plot),
+        },
         {
             "transform": numbered,
             "mark": {"type": "text", "fontSize": 10, "aria": False},
