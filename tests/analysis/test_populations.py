@@ -116,7 +116,8 @@ def test_with_one_drawn_trial_a_pair_there_is_no_interval(play):
     ],
 )
 def test_the_report_says_why_a_round_robin_has_no_evolved_share(play, monkeypatch, settings, reason):
-    monkeypatch.setattr("vl_convert.vegalite_to_svg", lambda *_, **__: '<svg xmlns="http://www.w3.org/2000/svg"/>')
+    blank = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>'
+    monkeypatch.setattr("vl_convert.vegalite_to_svg", lambda *_, **__: blank)
     run = play(a=CLASSICS, report=True, **settings)
     assert not evolved(run)
     assert not reason or reason in (run.folder / "report.html").read_text("utf-8")

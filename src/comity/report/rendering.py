@@ -25,6 +25,8 @@ def draw(figure: Figure, stem: Path) -> str:
     # Nothing but a link takes a click, so a number written over a cell is not in the way.
     linked = _LINK.sub(r'<a href="\1" aria-label="\2" pointer-events="all"><title>\2</title><path', linked)
     linked = linked.replace("<svg ", '<svg pointer-events="none" ', 1)
+    # A layer with no marks would be a picture with no name, to a screen reader.
+    linked = re.sub(r' role="graphics-symbol" aria-roledescription="[^"]* container"', "", linked)
     # A page holds many figures, and each numbers its gradients from 0.
     return re.sub(r'(<linearGradient id="|fill="url\(#)', rf"\g<1>{stem.name}-", linked)
 

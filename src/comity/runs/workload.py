@@ -28,7 +28,8 @@ class Workload:
 
     def of(self, cell: Cell) -> float:
         settings, seats = cell.condition.settings, len(cell.players)
-        guessed = (settings.rounds + settings.chat / seats) * (_CALL + TYPICAL_REPLY)
+        guessed = settings.rounds * (_CALL + min(settings.reasoning, TYPICAL_REPLY))
+        guessed += settings.chat / seats * (_CALL + TYPICAL_REPLY)
         each = self._of_a_seat.get((cell.experiment.name, cell.condition.name), guessed)
         return each * sum(bool(player.model) for player in cell.players) + _RULES_MOVE * settings.rounds * seats
 

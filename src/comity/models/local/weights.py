@@ -10,6 +10,7 @@ from comity.core.requests import Checkpoint
 from comity.models.local import hardware
 from comity.models.local.adapters import merge_adapter
 from comity.models.local.loading import while_loading
+from comity.models.local.memory import budget
 
 
 def load_weights(folder: Path, checkpoint: Checkpoint) -> Any:
@@ -17,6 +18,7 @@ def load_weights(folder: Path, checkpoint: Checkpoint) -> Any:
     with while_loading():
         from transformers import GenerationConfig, logging
 
+        budget.make_room()
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         device = hardware.pick_device(checkpoint.device)
