@@ -18,6 +18,14 @@ def test_a_difference_is_covered_93_times_in_100_and_a_false_claim_supported_at_
         assert supported <= 0.06
 
 
+def test_a_small_cell_that_did_not_vary_is_not_taken_as_exact():
+    assert sim.coverage_and_false_support(sim.uneven, "all or nothing", 0.5, 0.5, 10, 1500)[0] >= 0.93
+
+
+def test_five_wins_in_a_row_face_to_face_do_not_show_a_large_gap():
+    assert sim.coverage_and_false_support(sim.face_to_face, "all or nothing", 0.6, 0.45, 5, 1500)[1] <= 0.025
+
+
 @pytest.mark.parametrize("behaviour", sim.BEHAVIOURS)
 def test_a_mean_is_covered_93_times_in_100(behaviour):
     for design, p in ((sim.apart, 0.05), (sim.uneven, 0.5), (sim.self_play, 0.3)):

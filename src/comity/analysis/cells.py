@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from comity.analysis.statistics import Sides
+from comity.analysis.statistics import ALPHA, Sides
 
 
 def as_cells(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -46,12 +46,17 @@ def as_sides(terms: pl.DataFrame, cells: pl.DataFrame, trials: pl.DataFrame) -> 
     part, alone = weight**2 * (pl.col("variance") + pl.col("apart") ** 2), pl.col("alone")
     slack = (part**2 / (pl.col("clusters") - 1)).filter(pl.col("clusters") > 1).sum()
     slack += part.filter(alone).sum() ** 2 / (alone.sum().cast(int) - 1).clip(1)
+    unvaried = pl.col("drawn") & (pl.col("clusters") > 1) & (pl.col("variance") < 1e-20)
+    missed, place = weight * _missable(pl.col("clusters")) * unvaried, pl.col("mean") - pl.col("low")
+    place /= pl.col("high") - pl.col("low")
     sides = terms.group_by(side).agg(
         pl.first("coefficient"),
         *((weight * pl.col(name)).sum().alias(name) for name in ("mean", "low", "high")),
         pl.min("least"),
         pl.max("most"),
         satterthwaite=part.sum() ** 2 / slack,
+        unseen_below=(missed * place).max(),
+        unseen_above=(missed * (1 - place)).max(),
     )
     within = terms.select(*side, "coefficient", "cell", "weight", "apart").join(trials, on="cell")
     error = weight * (pl.col("error") + pl.col("apart") * pl.col("share"))
@@ -59,6 +64,7 @@ def as_sides(terms: pl.DataFrame, cells: pl.DataFrame, trials: pl.DataFrame) -> 
         pl.first("coefficient"), error=error.sum(), share=(weight * pl.col("share")).sum(), trials=pl.n_unique("id")
     )
     error, share = pl.col("error"), pl.col("share")
+    clusters = clusters.with_columns(shared=pl.struct("question", "cluster").is_duplicated())
     spreads = clusters.group_by(side).agg(
         pl.sum("trials"),
         variance=(error**2).sum(),
@@ -66,6 +72,7 @@ def as_sides(terms: pl.DataFrame, cells: pl.DataFrame, trials: pl.DataFrame) -> 
         heaviest=share.max(),
         n=share.sum() ** 2 / (share**2).sum(),
         count=(share > 0).sum().cast(int),
+        shared=((share * pl.col("shared")).sum() / share.sum()).fill_nan(0.0),
     )
     summed = clusters.group_by("question", "cluster").agg((error * pl.col("coefficient")).sum())
     sides = sides.join(spreads, on=side).join(summed.group_by("question").agg(all=(error**2).sum()), on="question")
@@ -73,6 +80,7 @@ def as_sides(terms: pl.DataFrame, cells: pl.DataFrame, trials: pl.DataFrame) -> 
     return sides.sort(side).with_columns(
         pl.col("mean", "drawn").round(12),
         pl.col("n").fill_nan(1.0).round(9),
+        (pl.col("unseen_below", "unseen_above") / pl.col("drawn") / _missable(pl.col("n"))).fill_nan(0.0).round(9),
         variance=pl.when((pl.col("count") == 1) & (pl.col("drawn") > 0.999))
         .then(np.nan)
         .otherwise(pl.col("variance").round(20)),
@@ -80,6 +88,10 @@ def as_sides(terms: pl.DataFrame, cells: pl.DataFrame, trials: pl.DataFrame) -> 
         dependence=pl.when(apart > 1e-20).then(pl.col("all") / apart).otherwise(1.0).round(9),
         spread=(pl.max("most") - pl.min("least")).over("question"),
     )
+
+
+def _missable(trials: pl.Expr) -> pl.Expr:
+    return 1 - (ALPHA / 2) ** (1 / trials)
 
 
 def as_arrays(sides: pl.DataFrame, questions: Sequence[int] | pl.Series) -> Sides:

@@ -65,8 +65,8 @@ class Measured:
         ]
 
     def by_round(self) -> pl.DataFrame:
-        """As `rows`, with one for each round. Values that are of no round are left out."""
-        rounds = self.occasions.drop_nulls("round").group_by(*_WHO, "item", "round")
+        """The sums of `rows`, for each round. Values that are of no round are left out."""
+        rounds = self.occasions.drop_nulls("round").group_by("id", "seat", "item", "round")
         return rounds.agg(numerator=pl.sum("value"), denominator=pl.len().cast(float)).sort("id", "seat").collect()
 
 

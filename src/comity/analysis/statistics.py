@@ -19,7 +19,9 @@ class Sides(NamedTuple):
 
     `variance` is that of the mean, and `n` the effective number of trials in the share of it that was `drawn`.
     `dependence` is the sum's variance over what it would be if no cluster were on two sides. `spread` is the range of
-    the values seen, for a measure with no bounds.
+    the values seen, for a measure with no bounds. `shared` is the share of its clusters that another side has too.
+    `unseen_below` and `unseen_above` are the most room, as a share of the range, that one cell which did not vary
+    leaves for trials of another kind, scaled from that cell's size to `n`.
     """
 
     coefficient: Floats
@@ -32,6 +34,9 @@ class Sides(NamedTuple):
     high: Floats
     dependence: Floats
     spread: Floats
+    shared: Floats
+    unseen_below: Floats
+    unseen_above: Floats
 
     @property
     def total(self) -> Floats:
@@ -99,7 +104,10 @@ def _bounded_reach(sides: Sides, alpha: Floats, missable: Floats) -> list[Floats
         # Where pairing narrows the interval, the pairs that disagree are few, and some of them may have been missed.
         paired = dependence * apart + np.maximum(1 - dependence, 0) * (missable * size).max(1) ** 2
         reach = np.sqrt(np.where(dependence < 1, np.minimum(apart, paired), paired))
-        reaches.append(np.minimum(np.maximum(reach, (missable * room).max(1)), room.sum(1)))
+        missed = missable * np.maximum(room, np.where(lowers, sides.unseen_below, sides.unseen_above) * size)
+        # One missed trial can move every side that it is on.
+        together = (missed * sides.shared).sum(1) + (missed * (1 - sides.shared)).max(1)
+        reaches.append(np.minimum(np.maximum(reach, np.maximum(missed.max(1), together)), room.sum(1)))
     return reaches
 
 

@@ -62,5 +62,6 @@ def smallest_effect(coefficients: list[float], trials: list[int], alpha: float) 
     n = np.array([trials], float)
     half, ones = np.full_like(n, 0.5), np.ones_like(n)
     freedom = np.maximum(n - 1, 1)
-    sides = Sides(np.array([coefficients]), half, 0.25 / freedom, freedom, n, ones, 0 * ones, ones, ones, ones)
+    none = 0 * ones
+    sides = Sides(np.array([coefficients]), half, 0.25 / freedom, freedom, n, ones, none, ones, ones, ones, *[none] * 3)
     return float((statistics.interval(sides, alpha)[1] - sides.total + ndtri(POWER) * sides.error)[0])

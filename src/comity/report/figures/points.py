@@ -15,6 +15,7 @@ from comity.report.view import View
 
 Where = Mapping[str, Sequence[Any]]
 VALUES = ("n", "estimate", "low", "high")
+_ROWS_AT_ONCE = 200_000
 _PLURALS = {"steered": "kinds of group", "strength": "strengths"}
 
 
@@ -140,6 +141,9 @@ def _pooled_settings(view: View, rows: pl.DataFrame, by: Sequence[str]) -> list[
 
 
 def _estimated(found: Measured, rows: pl.DataFrame, by: Sequence[str]) -> list[dict[str, Any]]:
+    if "round" in by and len(rows) > _ROWS_AT_ONCE and len(rounds := rows["round"].unique().sort()) > 1:
+        early = pl.col("round") < rounds[len(rounds) // 2]
+        return [point for half in (early, ~early) for point in _estimated(found, rows.filter(half), by)]
     values = rows.group_by(*by, "id").agg(
         value=(pl.col("numerator") / pl.col("denominator")).mean().round(12),
         least=pl.min("shown_seat"),
