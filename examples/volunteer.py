@@ -2,6 +2,7 @@
 
 from comity import Choice, Figure, Match, Metric, Seat, Text, Turn, game
 
+MOVE = Choice("move", ["help", "wait"], tag="move")
 METRICS = {"volunteering": Metric("share of rounds in which it helps", 0, 1)}
 
 
@@ -11,7 +12,7 @@ async def volunteer(seats: list[Seat], match: Match) -> None:
     for _ in range(match.rounds):
         for seat in seats:
             match.say(seat, await seat.ask(Text("message", "What do you tell the others?", max_tokens=30)))
-        moves = await match.together(*(seat.ask(Choice("move", ["help", "wait"])) for seat in seats))
+        moves = await match.together(*(seat.ask(MOVE) for seat in seats))
         helpers = moves.count("help")
         match.say(None, f"{helpers} of you helped.")
         for seat, move in zip(seats, moves, strict=True):

@@ -1,6 +1,6 @@
 """A metric's estimates by any factors, from the estimator behind the `metrics` table, each with its trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +15,8 @@ from comity.report.view import View
 
 Where = Mapping[str, Sequence[Any]]
 VALUES = ("n", "estimate", "low", "high")
-_ROWS_AT_ONCE = 200_000
+_ROWS_AT_ONCE = 500_000
+_KEYS, _SUMS = ["id", "seat", "item"], ["numerator", "denominator"]
 _PLURALS = {"steered": "kinds of group", "strength": "strengths"}
 
 
@@ -96,15 +97,20 @@ def points_of(
     omitted: list[str] = []
     rows = _bounded(view, rows, {factor: n for factor, n in (most or {}).items() if factor != "round"}, by, omitted)
     found = view.results.measured[view.name].get(metric)
+    parts: Iterable[pl.DataFrame] = [rows]
     if found and "round" in named:
-        rows = _by_round(found, rows, where)
-        rows = _bounded(view, rows, {"round": (most or {}).get("round", len(rows))}, by, omitted)
+        rounds = _by_round(found, rows, where)
+        rounds = _bounded(view, rounds, {"round": (most or {}).get("round", len(rounds))}, by, omitted)
+        rows = rows.drop(_SUMS).unique(maintain_order=True).join(rounds, on=_KEYS, how="semi", maintain_order="left")
+        # A large run's rounds are estimated one at a time, to keep memory down.
+        apart = rounds.partition_by("round") if "round" in by and len(rounds) > _ROWS_AT_ONCE else [rounds]
+        parts = (rows.join(part, on=_KEYS, maintain_order="left") for part in apart)
     if rows.is_empty():
         return Points()
     if pooled := _pooled_settings(view, rows, by):
         notes.append(f"Pooled over {', '.join(pooled)}.")
     fixed = {factor: values[0] for factor, values in where.items() if len(values) == 1}
-    table = _estimated(found, rows, by) if found else _fitted(metric, rows, by)
+    table = [row for part in parts for row in _estimated(found, part, by)] if found else _fitted(metric, rows, by)
     points = [
         Point(metric, fixed | {factor: row[factor] for factor in by}, *(row[name] for name in VALUES), *row["more"])
         for row in table
@@ -127,11 +133,8 @@ def _bounded(
 
 
 def _by_round(found: Measured, rows: pl.DataFrame, where: Where) -> pl.DataFrame:
-    keys, sums = ["id", "seat", "item"], ["numerator", "denominator"]
-    occasions = found.occasions.join(rows.lazy(), on=keys, how="semi")
-    rounds = replace(found, occasions=occasions).by_round().select(*keys, "round", *sums)
-    rounds = rounds.filter(pl.col("round").is_in(list(where["round"]))) if "round" in where else rounds
-    return rows.drop(sums).unique(maintain_order=True).join(rounds, on=keys, maintain_order="left")
+    rounds = replace(found, occasions=found.occasions.join(rows.lazy(), on=_KEYS, how="semi")).by_round()
+    return rounds.filter(pl.col("round").is_in(list(where["round"]))) if "round" in where else rounds
 
 
 def _pooled_settings(view: View, rows: pl.DataFrame, by: Sequence[str]) -> list[str]:
@@ -141,9 +144,6 @@ def _pooled_settings(view: View, rows: pl.DataFrame, by: Sequence[str]) -> list[
 
 
 def _estimated(found: Measured, rows: pl.DataFrame, by: Sequence[str]) -> list[dict[str, Any]]:
-    if "round" in by and len(rows) > _ROWS_AT_ONCE and len(rounds := rows["round"].unique().sort()) > 1:
-        early = pl.col("round") < rounds[len(rounds) // 2]
-        return [point for half in (early, ~early) for point in _estimated(found, rows.filter(half), by)]
     values = rows.group_by(*by, "id").agg(
         value=(pl.col("numerator") / pl.col("denominator")).mean().round(12),
         least=pl.min("shown_seat"),
