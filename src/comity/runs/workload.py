@@ -20,16 +20,23 @@ def kind_of(cell: Cell) -> int:
     return hash((cell.experiment.name, cell.condition.name, *(bool(player.model) for player in cell.players)))
 
 
+def _guess(cell: Cell) -> float:
+    """A seat's work, if each round and each chat turn is one call."""
+    settings = cell.condition.settings
+    chat = settings.chat / len(cell.players) * (_CALL + TYPICAL_REPLY)
+    return chat + settings.rounds * (_CALL + min(settings.reasoning, TYPICAL_REPLY))
+
+
 class Workload:
-    """Until `measure` has counted a condition's calls, each of its rounds and chat turns stands for one."""
+    """Until `measure` has counted a condition's calls, they are guessed, and taken to be as far off as the others."""
 
     def __init__(self) -> None:
         self._of_a_seat: dict[tuple[str, str], float] = {}
+        self._guessed = self._counted = 1.0
 
     def of(self, cell: Cell) -> float:
         settings, seats = cell.condition.settings, len(cell.players)
-        guessed = settings.rounds * (_CALL + min(settings.reasoning, TYPICAL_REPLY))
-        guessed += settings.chat / seats * (_CALL + TYPICAL_REPLY)
+        guessed = _guess(cell) * self._counted / self._guessed
         each = self._of_a_seat.get((cell.experiment.name, cell.condition.name), guessed)
         return each * sum(bool(player.model) for player in cell.players) + _RULES_MOVE * settings.rounds * seats
 
@@ -50,4 +57,6 @@ class Workload:
                     for row in await estimate([alone])
                 )
                 self._of_a_seat[name] = work / sum(bool(player.model) for player in cell.players)
+                self._guessed += _guess(cell)
+                self._counted += self._of_a_seat[name]
             await asyncio.sleep(0.05)
