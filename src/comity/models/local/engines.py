@@ -87,7 +87,12 @@ def _speed_up_blocks(network: Network, method: Method, exact: bool) -> None:
     own, expected = network.forwards, _probe(PackedEngine(network, _PROBING, method))
     network.forwards = [FastBlock(block) for block in network.blocks]
     try:
-        if _agree(_probe(PackedEngine(network, _PROBING, method)), expected, network, exact):
+        found = _probe(PackedEngine(network, _PROBING, method))
+        if exact and network.model.dtype == torch.float32:
+            if _agree(found, expected, network):
+                return
+        # Rounding alone can move one unlikely token's score by over 5%. A block of another kind moves them all.
+        elif (found / expected - 1).abs().mean() < 0.05:
             return
     except TypeError:
         pass
@@ -108,10 +113,8 @@ def _probe(engine: PackedEngine | PaddedEngine) -> torch.Tensor:
     return torch.tensor([row.branch_scores for row in rows])
 
 
-def _agree(found: torch.Tensor, expected: torch.Tensor, network: Network, exact: bool = True) -> bool:
-    return torch.allclose(
-        found, expected, rtol=1e-4 if exact and network.model.dtype == torch.float32 else 0.05, atol=0
-    )
+def _agree(found: torch.Tensor, expected: torch.Tensor, network: Network) -> bool:
+    return torch.allclose(found, expected, rtol=1e-4 if network.model.dtype == torch.float32 else 0.05, atol=0)
 
 
 def _sees_every_mask(network: Network, method: Method) -> bool:
