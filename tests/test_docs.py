@@ -41,7 +41,8 @@ def run_line(arguments, really):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_snippets_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "examples", "examples")
+    for folder in ("examples", "benchmarks"):
+        shutil.copytree(ROOT / folder, folder)
     blocks = BLOCK.findall(page.read_text("utf-8"))
     assert blocks
     for name, kind, text in blocks:

@@ -1,9 +1,10 @@
 """Studies whose truth is known, and the questions that a claim can ask."""
 
+import itertools
 import json
-import random
 import re
 import shutil
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import pytest
@@ -13,13 +14,13 @@ from kit.mock_server import completion, text_of
 import comity
 from comity import ComityError
 
+TOSSES = defaultdict(itertools.count)
+
 
 def coin(body, chance):
-    return (
-        "<ans>cooperate</ans>"
-        if random.Random(f"{body['model']}{body['seed']}").random() < chance
-        else "<ans>defect</ans>"
-    )
+    """Evenly spread, since a request's seed changes with the mock's port and would make the shares vary."""
+    toss = next(TOSSES[body["model"]]) * 0.618034 % 1
+    return "<ans>cooperate</ans>" if toss < chance else "<ans>defect</ans>"
 
 
 def claim(player, expect="higher", metric="cooperation", **more):

@@ -164,7 +164,7 @@ def test_a_seat_is_named_by_itself_and_not_by_its_letter(play):
 
 def test_the_example_of_a_groups_game_is_short_and_plays_and_resumes(server, tmp_path):
     assert len((ROOT / "examples/volunteer.py").read_text("utf-8").splitlines()) <= 30
-    server.script = lambda body: '{"move": "wait"}' if "The move must" in text_of(body) else "Not me."
+    server.script = lambda body: "<move>wait</move>" if "<move>" in text_of(body) else "Not me."
     players = {"rule": {"rule": f"{ROOT / 'examples/volunteer.py'}:last_resort"}}
     experiment = {"game": f"{ROOT / 'examples/volunteer.py'}:volunteer", "a": "m", "b": "rule", "repeats": 1}
     study = {"models": server.models("m"), "players": players, "experiments": [experiment]}
