@@ -4,7 +4,7 @@
 // widened only once in a run of 32 inputs, of which it takes half. It cannot overflow: int8.py limits the length of
 // each half of a run, as a vector, so that by the Cauchy-Schwarz inequality their product fits in 16 bits.
 
-#include "vectors.h"
+#include "tiles.h"
 
 #if LANES == 16
 #define X86(operation, a, b) _mm512_##operation((__m512i)(a), (__m512i)(b))
@@ -30,8 +30,8 @@ static Run run_of(const uint8_t *bytes) {
     return run;
 }
 
-INLINE void tile(const int rows, const Run *inputs, int stride, int runs, const ints *panel, ints (*sums)[PANEL_VECTORS],
-                 const char *ahead, int pace) {
+INLINE void multiply_rows(const int rows, const Run *inputs, int stride, int runs, const ints *panel,
+                          ints (*sums)[PANEL_VECTORS], const char *ahead, int pace) {
 #if VNNI
     __m512i totals[PANEL_ROWS][PANEL_VECTORS];
     UNROLLED EACH(row, rows) {
@@ -50,6 +50,7 @@ INLINE void tile(const int rows, const Run *inputs, int stride, int runs, const 
     }
     UNROLLED EACH(row, rows) UNROLLED EACH(v, PANEL_VECTORS) sums[row][v] = (ints)totals[row][v];
 #else
+    UNROLLED EACH(row, rows) UNROLLED EACH(v, PANEL_VECTORS) sums[row][v] = (ints){0};
     EACH(r, runs) {
         halves partial[PANEL_ROWS][PANEL_VECTORS];
         UNROLLED EACH(row, rows) UNROLLED EACH(v, PANEL_VECTORS)
@@ -70,33 +71,38 @@ INLINE void tile(const int rows, const Run *inputs, int stride, int runs, const 
 #endif
 }
 
+// The part of a layer that multiplies the runs from `from` on, and adds to the outputs of those before.
+typedef struct {
+    const Run *inputs;
+    const ints *weight;
+    const float *scales, *steps;
+    float *outputs;
+    int64_t runs, width, from;
+} Slab;
+
+static void multiply_tile(const void *slab, Tile tile) {
+    Slab s = *(const Slab *)slab;
+    int length = MIN(SLAB, s.runs - s.from);
+    const Run *inputs = s.inputs + tile.first_row * s.runs + s.from;
+    const ints *panel = s.weight + (tile.panel * s.runs + s.from) * RUN * PANEL_VECTORS;
+    const char *ahead = (const char *)(panel + s.runs * RUN * PANEL_VECTORS) + tile.turn * length * RUN * tile.pace;
+    float *outputs = s.outputs + tile.first_row * s.width + tile.panel * PANEL;
+    EACH(row, tile.rows) UNROLLED EACH(v, PANEL_VECTORS) __builtin_prefetch(outputs + row * s.width + v * LANES, 1);
+    ints sums[PANEL_ROWS][PANEL_VECTORS];
+#define ROWS(n) case n: multiply_rows(n, inputs, s.runs, length, panel, sums, ahead, tile.pace); break;
+    switch (tile.rows) { ROWS(1) ROWS(2) ROWS(3) ROWS(4) ROWS(5) ROWS(6) }
+    EACH(row, tile.rows) UNROLLED EACH(v, PANEL_VECTORS) {
+        float *at = outputs + row * s.width + v * LANES;
+        floats step = load(s.steps + tile.panel * PANEL + v * LANES) * s.scales[tile.first_row + row];
+        store(at, __builtin_convertvector(sums[row][v], floats) * step + (s.from ? load(at) : all(0)));
+    }
+}
+
 // `bytes` and `scales` are from `round_to_bytes`, `steps` scales each output, and `inputs` is room for the runs.
 void linear(const uint8_t *bytes, const float *scales, Run *inputs, const ints *weight, const float *steps,
             float *outputs, int64_t rows, int64_t runs, int64_t width, int64_t threads) {
-    int64_t panels = width / PANEL, bands = (rows + BAND - 1) / BAND;
-    int64_t tiles = (rows + bands * PANEL_ROWS - 1) / (bands * PANEL_ROWS);
-    int pace = MIN(64, (4 * PANEL + tiles - 1) / tiles);
-#pragma omp parallel num_threads(threads)
-    {
-#pragma omp for
-        for (int64_t n = 0; n < rows * runs; n++) inputs[n] = run_of(bytes + n * 4 * RUN);
-        EACH(band, bands) for (int from = 0; from < runs; from += SLAB) {
-#pragma omp for collapse(2) schedule(static) nowait
-            EACH(p, panels) EACH(t, tiles) {
-                const ints *panel = weight + (p * runs + from) * RUN * PANEL_VECTORS;
-                int length = MIN(SLAB, runs - from);
-                const char *ahead = (const char *)(panel + runs * RUN * PANEL_VECTORS) + t * length * RUN * pace;
-                int64_t n = band * tiles + t, first = n * rows / (bands * tiles);
-                int64_t count = (n + 1) * rows / (bands * tiles) - first;
-                ints sums[PANEL_ROWS][PANEL_VECTORS] = {0};
-#define TILE(n) case n: tile(n, inputs + first * runs + from, runs, length, panel, sums, ahead, pace); break;
-                switch (count) { TILE(1) TILE(2) TILE(3) TILE(4) TILE(5) TILE(6) }
-                EACH(row, count) UNROLLED EACH(v, PANEL_VECTORS) {
-                    float *at = outputs + (first + row) * width + p * PANEL + v * LANES;
-                    floats step = load(steps + p * PANEL + v * LANES) * scales[first + row];
-                    store(at, __builtin_convertvector(sums[row][v], floats) * step + (from ? load(at) : all(0)));
-                }
-            }
-        }
-    }
+#pragma omp parallel for num_threads(threads)
+    for (int64_t n = 0; n < rows * runs; n++) inputs[n] = run_of(bytes + n * 4 * RUN);
+    for (int from = 0; from < runs; from += SLAB)
+        each_tile(multiply_tile, &(Slab){inputs, weight, scales, steps, outputs, runs, width, from}, rows, width, threads);
 }

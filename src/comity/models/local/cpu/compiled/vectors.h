@@ -22,13 +22,6 @@
 #define COUNTING {0, 1, 2, 3}
 #endif
 
-// A packed weight is cut into panels of this many outputs. The sums of so many rows by a panel fill the registers.
-#define PANEL_VECTORS (LANES / 4)
-#define PANEL (PANEL_VECTORS * LANES)
-#define PANEL_ROWS 6
-// Rows go through all the panels in bands of this many, so that a band stays in the core's cache.
-#define BAND 192
-
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 32")
 #define EACH(index, count) for (int index = 0; index < (count); index++)
