@@ -38,22 +38,31 @@ def set_threads():
         (kernels.panels, torch.bfloat16),
     ],
 )
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_packed_weight_serves_any_number_of_rows_and_threads(packer, dtype, threads, set_threads):
+@pytest.mark.parametrize(("packing", "running"), [(1, 2), (2, 1), (2, 7)])
+def test_a_packed_weight_serves_any_number_of_rows_and_threads(packer, dtype, packing, running, set_threads):
     if lacks(packer, dtype):
         pytest.skip("this processor or this build of torch lacks the kernel")
     assert kernels.works(packer, dtype)
     torch.manual_seed(0)
     for width in (192, 65):
         layer = torch.nn.Linear(960, width).requires_grad_(False).to(dtype)
-        set_threads(threads)
+        set_threads(packing)
         product = packer(layer.weight, layer.bias)
-        set_threads(3 - threads)
+        set_threads(running)
         for rows in (1, 7, 120, 193, 1000):
             inputs = torch.randn(1, rows, 1920).to(dtype)[..., ::2]
             torch.testing.assert_close(
                 product(inputs), layer(inputs), atol=1e-4 if dtype == torch.float32 else 0.02, rtol=0
             )
+
+
+@pytest.mark.skipif(lacks(kernels.mkl, torch.float32), reason="this build of torch has no MKL")
+@pytest.mark.parametrize(("width", "asked"), [(65, ""), (64, "plain")])
+def test_a_layer_that_our_kernel_does_not_serve_gets_mkl_on_intel(width, asked, monkeypatch):
+    monkeypatch.setenv("COMITY_KERNELS", asked)
+    monkeypatch.setattr(kernels, "_cpu_name", lambda: "Intel(R) Xeon(R)")
+    monkeypatch.setattr(kernels, "_best_in_torch", kernels._best_in_torch.__wrapped__)
+    assert kernels.panels(torch.ones(width, 64), None).__qualname__.startswith("mkl.")
 
 
 def test_a_kernel_that_answers_wrongly_is_not_used():

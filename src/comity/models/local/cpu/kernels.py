@@ -33,7 +33,7 @@ def panels(weight: Tensor, bias: Tensor | None) -> Product:
     """Our kernel for x86. It prefetches weights, so on small batches it is up to 1.5 times as fast as oneDNN."""
     kernels, (width, depth) = compiled.library("products.c", weight), weight.shape
     if not kernels or width % panel_width() or depth % compiled.STEP:
-        return onednn(weight, bias)
+        return _best_in_torch(weight.dtype)(weight, bias)
     return Panels(kernels, weight, bias)
 
 
@@ -68,13 +68,15 @@ def _cpu_name() -> str:
 @cache
 def best_packer(dtype: torch.dtype) -> Packer | None:
     """The fastest packer that matches a plain linear layer. The check is needed because torch's are private APIs."""
-    packers: list[Packer] = [onednn]
-    if "Intel" in _cpu_name() and dtype == torch.float32:
-        packers.insert(0, mkl)
     # oneDNN has matrix instructions (AMX) for bfloat16 on some processors, and our kernel does not.
-    if compiled.has("AVX2") and (dtype == torch.float32 or not torch.cpu._is_amx_tile_supported()):
-        packers.insert(0, panels)
+    ours = compiled.has("AVX2") and (dtype == torch.float32 or not torch.cpu._is_amx_tile_supported())
+    packers = [panels, _best_in_torch(dtype)] if ours else [_best_in_torch(dtype)]
     return next((packer for packer in packers if works(packer, dtype)), None)
+
+
+@cache
+def _best_in_torch(dtype: torch.dtype) -> Packer:
+    return mkl if "Intel" in _cpu_name() and dtype == torch.float32 and works(mkl, dtype) else onednn
 
 
 def works(packer: Packer, dtype: torch.dtype, tolerance: float = 0.02) -> bool:
