@@ -129,11 +129,17 @@ INLINE void wide(const int across, const Span *s, int head, int from) {
     ints queries[WORDS][ACROSS], weights[BLOCK / PACK][ACROSS], first[ACROSS], last[ACROSS];
     floats mixed[WIDTH][ACROSS] = {0}, scores[BLOCK][ACROSS], peaks[ACROSS], totals[ACROSS] = {0};
     word keys[BLOCK][WORDS] __attribute__((aligned(64))), values[BLOCK / PACK][WIDTH] __attribute__((aligned(64)));
+    const ints *asking[ACROSS * LANES];
+    ints square[LANES];
     EACH(lane, across * LANES) {
         int column = from + MIN(lane, columns - 1), entry = column / FOLD;
-        const word *query = query_of(s, entry, head * FOLD + column % FOLD);
-        UNROLLED EACH(k, WORDS) ((word *)queries[k])[lane] = query[k];
+        asking[lane] = (const ints *)query_of(s, entry, head * FOLD + column % FOLD);
         ((word *)first)[lane] = s->first[entry], ((word *)last)[lane] = s->last[entry];
+    }
+    EACH(v, across) EACH(part, WORDS / LANES) {
+        UNROLLED EACH(n, LANES) square[n] = asking[v * LANES + n][part];
+        transpose(square);
+        UNROLLED EACH(n, LANES) queries[part * LANES + n][v] = square[n];
     }
     EACH(v, across) peaks[v] = all(HIDDEN);
     int end = last[across - 1][LANES - 1];
@@ -180,14 +186,16 @@ INLINE void wide(const int across, const Span *s, int head, int from) {
             UNROLLED EACH(row, DOWN) UNROLLED EACH(v, across) mixed[d + row][v] = sums[row][v];
         }
     }
-    EACH(v, across) {
-        floats share = 1 / totals[v];
-        EACH(d, WIDTH) mixed[d][v] *= share;
+    EACH(v, across) EACH(part, WIDTH / LANES) {
+        UNROLLED EACH(n, LANES) square[n] = (ints)(mixed[part * LANES + n][v] * (1 / totals[v]));
+        transpose(square);
+        UNROLLED EACH(n, LANES) mixed[part * LANES + n][v] = (floats)square[n];
     }
     EACH(lane, columns) {
         int64_t place = ((from + lane) / FOLD * s->heads + head) * FOLD + (from + lane) % FOLD;
         s->masses[place] = ((float *)peaks)[lane] + logf(((float *)totals)[lane]);
-        UNROLLED EACH(d, WIDTH) s->means[place * WIDTH + d] = ((float *)mixed[d])[lane];
+        floats *means = (floats *)(s->means + place * WIDTH);
+        UNROLLED EACH(part, WIDTH / LANES) means[part] = mixed[part * LANES + lane % LANES][lane / LANES];
     }
 }
 

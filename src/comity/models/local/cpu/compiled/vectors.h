@@ -80,6 +80,14 @@ INLINE float largest_of(floats x) {
     return x[0];
 }
 
+// Transpose a square of LANES vectors. For a plain loop, GCC may use gather instructions, which are far slower.
+INLINE void transpose(ints *square) {
+    UNROLLED for (int step = 1; step < LANES; step *= 2) UNROLLED EACH(n, LANES) if (!(n & step)) {
+        ints a = square[n], b = square[n + step], order = LANE + (((LANE & step) != 0) & (LANES - step));
+        square[n] = __builtin_shuffle(a, b, order), square[n + step] = __builtin_shuffle(a, b, order + step);
+    }
+}
+
 // e^x for x up to 88, as 2^n e^r with |r| at most ln(2) / 2, where a short series is within a tensor's rounding.
 INLINE floats exponential(floats x) {
     floats shifted = x * 1.44269504f + 12582912.f, n = shifted - 12582912.f;
