@@ -10,6 +10,8 @@ from comity.models.local.engine.rows import BatchRow
 from comity.models.local.transfer import Upload
 
 _BLOCK = 256
+# On a processor, each thread takes the logits of this many rows at a time, so that they stay in its cache.
+_ROWS_A_THREAD = 4
 
 
 class Draw:
@@ -38,7 +40,8 @@ class Draw:
         blocks = _in_blocks(logits)
         block = (_masses(blocks, temperatures) + noise[:, :-_BLOCK]).argmax(-1)
         chosen = blocks[torch.arange(len(block), device=block.device), block]
-        return block * _BLOCK + (_below_peak(chosen, temperatures[:, None]) + noise[:, -_BLOCK:]).argmax(-1)
+        _, below = _peak_and_below(chosen, temperatures[:, None])
+        return block * _BLOCK + (below + noise[:, -_BLOCK:]).argmax(-1)
 
 
 def log_total(logits: Tensor) -> Tensor:
@@ -54,10 +57,14 @@ def _in_blocks(logits: Tensor) -> Tensor:
 
 def _masses(blocks: Tensor, temperatures: Tensor) -> Tensor:
     """The log-sum-exp of each block at its row's temperature, or the largest logit at temperature 0."""
-    peak, heat = blocks.amax(-1).float(), temperatures[:, None]
-    return torch.where(heat > 0, peak / heat + _below_peak(blocks, heat[..., None]).exp_().sum(-1).log_(), peak)
+    rows, masses = _ROWS_A_THREAD * torch.get_num_threads() if blocks.is_cpu else len(blocks), []
+    for part, heat in zip(blocks.split(rows), temperatures[:, None, None].split(rows), strict=True):
+        peak, below = _peak_and_below(part, heat)
+        masses.append(torch.where(heat > 0, peak / heat + below.exp_().sum(-1, keepdim=True).log_(), peak))
+    return torch.cat(masses)[..., 0]
 
 
-def _below_peak(logits: Tensor, temperatures: Tensor) -> Tensor:
-    peak = logits.amax(-1, keepdim=True).float().clamp_(min=torch.finfo(torch.float32).min)
-    return (logits - peak).div_(temperatures + (temperatures == 0))
+def _peak_and_below(logits: Tensor, temperatures: Tensor) -> tuple[Tensor, Tensor]:
+    """The largest logit along the last axis, and how far each is below it at its temperature."""
+    peak, below = logits.amax(-1, keepdim=True).float(), logits.to(torch.float32, copy=True)
+    return peak, below.sub_(peak.clamp(min=torch.finfo(torch.float32).min)).div_(temperatures + (temperatures == 0))
