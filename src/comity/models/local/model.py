@@ -50,8 +50,9 @@ class LocalModel(RowModel):
         self._stops = _stop_tokens(model, self.codec)
         with while_loading():
             self._engine = start_engine(model, self.checkpoint.cache_gb, self.checkpoint.quantize)
-        # accelerate's hooks leave the weights that the engine replaced in reference cycles: 1 GB for a 3B model.
-        gc.collect()
+        if self.checkpoint.quantize:
+            # accelerate's hooks leave the weights that the engine replaced in reference cycles: 1 GB for a 3B model.
+            gc.collect()
 
     async def _compute(self, row: BatchRow, request: Request) -> None:
         self._arrived.append(row)
