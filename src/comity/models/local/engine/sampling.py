@@ -58,7 +58,7 @@ def _in_blocks(logits: Tensor) -> Tensor:
 def _masses(blocks: Tensor, temperatures: Tensor) -> Tensor:
     """The log-sum-exp of each block at its row's temperature, or the largest logit at temperature 0."""
     rows, masses = _ROWS_A_THREAD * torch.get_num_threads() if blocks.is_cpu else len(blocks), []
-    for part, heat in zip(blocks.split(rows), temperatures[:, None, None].split(rows), strict=True):
+    for part, heat in zip(torch.split(blocks, rows), torch.split(temperatures[:, None, None], rows), strict=True):
         peak, below = _peak_and_below(part, heat)
         masses.append(torch.where(heat > 0, peak / heat + below.exp_().sum(-1, keepdim=True).log_(), peak))
     return torch.cat(masses)[..., 0]
