@@ -19,9 +19,11 @@ lint: .venv/.all
 	$(BIN)/mypy
 	$(BIN)/mkdocs build --strict --quiet
 
-# Many tests wait on a server or a subprocess, so three workers keep two cores busy.
+# The tests are first collected in one process, so that the workers do not all compile the same libraries.
+# Many tests wait on a server or a subprocess, so it takes four workers to keep two cores busy.
 pytest: .venv/.all .tools/.ready
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations 5
+	-$(BIN)/pytest --collect-only > /dev/null
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder --durations 5
 
 docs: .venv/.all
 	$(BIN)/mkdocs serve

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,11 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def pytest_collection_finish():
+    """By now torch and the other libraries are imported, and the garbage collector need not go over them again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
